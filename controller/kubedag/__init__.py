@@ -1,0 +1,1 @@
+"""Airflow-style workflows as Kubernetes objects."""

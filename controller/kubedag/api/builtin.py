@@ -1,0 +1,103 @@
+"""The parts of Kubernetes' own objects that kubedag reads."""
+
+from datetime import datetime
+
+from kubedag.api.base import Json, Model, Object
+
+TASK_CONTAINER = "base"
+
+
+class BuiltinCondition(Model):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+class ContainerPhase(Model):
+    reason: str = ""
+    message: str = ""
+    exit_code: int | None = None
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+
+class ContainerState(Model):
+    waiting: ContainerPhase | None = None
+    running: ContainerPhase | None = None
+    terminated: ContainerPhase | None = None
+
+
+class ContainerStatus(Model):
+    name: str
+    state: ContainerState = ContainerState()
+
+
+class Conditioned(Model):
+    conditions: tuple[BuiltinCondition, ...] = ()
+
+    def condition(self, name: str) -> BuiltinCondition | None:
+        return next((condition for condition in self.conditions if condition.type == name), None)
+
+
+class PodStatus(Conditioned):
+    phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class PodSpec(Model):
+    node_name: str | None = None
+    scheduling_gates: tuple[Json, ...] = ()
+
+
+class Pod(Object):
+    api_version = "v1"
+    kind = "Pod"
+    plural = "pods"
+
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def task(self) -> ContainerState:
+        states = (status.state for status in self.status.container_statuses if status.name == TASK_CONTAINER)
+        return next(states, ContainerState())
+
+    @property
+    def stopped(self) -> bool:
+        return self.task.terminated is not None or self.status.phase in ("Succeeded", "Failed")
+
+
+class Node(Object):
+    api_version = "v1"
+    kind = "Node"
+    plural = "nodes"
+
+    status: Conditioned = Conditioned()
+
+    @property
+    def not_ready_since(self) -> datetime | None:
+        ready = self.status.condition("Ready")
+        if ready is None or ready.status == "True":
+            return None
+        return ready.last_transition_time or self.metadata.creation_timestamp
+
+
+class Event(Object):
+    api_version = "v1"
+    kind = "Event"
+    plural = "events"
+
+
+class ControllerRevision(Object):
+    """An immutable copy of a Dag's spec, in `data["spec"]`."""
+
+    api_version = "apps/v1"
+    kind = "ControllerRevision"
+    plural = "controllerrevisions"
+
+    data: Json

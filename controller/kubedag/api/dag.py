@@ -1,0 +1,164 @@
+"""The Dag resource."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, WithJsonSchema
+
+from kubedag.api import limits
+from kubedag.api.base import Condition, Json, Model, Resource, Spec
+from kubedag.api.executor import ExecutorConfig
+from kubedag.api.mapping import Group
+from kubedag.api.scalars import UNTYPED, Date, Duration, Id, PositiveDuration, Zone
+from kubedag.api.task import Task, TaskSettings
+from kubedag.api.work import Hook, Hooks
+
+
+class Deadline(Spec):
+    """A callback for a run that is not finished in time."""
+
+    reference: str = "queuedAt"
+    """What the time counts from: `logicalDate`, `queuedAt`, or a fixed date."""
+    interval: Duration = Field(0, validate_default=True)
+    """How long after that the run must be finished."""
+    callback: Hook
+    """What runs if it is not."""
+
+
+class DagSpec(Spec):
+    """Tasks, their order and when they run."""
+
+    dag_id: Id | None = None
+    """The id that templates and Airflow's clients see. By default the object's name."""
+    description: str | None = None
+    """What the Dag is for."""
+    owner: str | None = None
+    """Who looks after it."""
+    tags: list[str] = []
+    """Words to find it by."""
+    schedule: Annotated[str | int | float, WithJsonSchema({**UNTYPED, "title": "string or number"})] | None = None
+    """A cron text, a preset such as `@daily`, `@once`, or a duration. Without it the Dag runs only when triggered."""
+    timetable: Literal["dataInterval", "trigger"] = "dataInterval"
+    """`dataInterval`: a run stands for an interval, and starts at its end. `trigger`: it starts at its logical date."""
+    interval: Duration | None = None
+    """For the `trigger` timetable: the length of the data interval that ends when the run starts."""
+    timezone: Zone = "UTC"
+    """The zone of the schedule, and of dates written without an offset."""
+    start_date: Date | None = None
+    """The earliest logical date of a scheduled run."""
+    end_date: Date | None = None
+    """The latest logical date of a scheduled run."""
+    catchup: bool = False
+    """Whether every missed interval runs, or only the latest."""
+    paused: bool = False
+    """Whether runs and tasks are held back. What has begun goes on."""
+    max_active_runs: int = Field(16, ge=1)
+    """How many runs may be running at once. Backfills have a limit of their own."""
+    max_active_tasks: int = Field(16, ge=1)
+    """How many tasks of one run may have a pod at once."""
+    dagrun_timeout: PositiveDuration | None = None
+    """How long a run may be running before it fails."""
+    params: Json = {}
+    """Values that a run's conf can override. Write `{default: ..., schema: ...}` to give one a JSON schema."""
+    default_args: TaskSettings | None = None
+    """Settings for every task that does not give its own."""
+    executor_config: ExecutorConfig | None = None
+    """Pod settings for every task and callback."""
+    tasks: list[Task] = Field(max_length=limits.TASKS_PER_DAG)
+    """The tasks."""
+    groups: list[Group] = []
+    """Task groups. A task joins one by its `group` field."""
+    files: dict[str, str] = {}
+    """Python modules and template files by relative path, for tasks to import and include."""
+    user_macros: str | None = None
+    """`module:name` of a dict of more values for templates. Templates are then rendered in the pod."""
+    on_success: Hooks = []
+    """Callbacks for when a run has succeeded."""
+    on_failure: Hooks = []
+    """Callbacks for when a run has failed."""
+    deadlines: list[Deadline] = []
+    """Callbacks for runs that are not finished in time."""
+
+
+class DataInterval(Model):
+    """The slice of time that a run stands for."""
+
+    start: datetime
+    """Its first moment."""
+    end: datetime
+    """The moment after its last."""
+
+
+class RunInfo(Model):
+    """A place in a schedule."""
+
+    logical_date: datetime
+    """The date that the run is known by."""
+    data_interval: DataInterval
+    """The slice of time that it stands for."""
+    run_after: datetime
+    """When it is due."""
+
+
+class PauseOverride(Model):
+    """What a Request asked for."""
+
+    paused: bool
+    """Whether it asked to pause or to go on."""
+    spec_paused: bool
+    """`spec.paused` at that time. The request holds until this changes."""
+
+
+class DagStatus(Model):
+    """What the controller makes of the Dag."""
+
+    conditions: tuple[Condition, ...] = ()
+    """`Ready` is false, with the cause, when the Dag is invalid."""
+    observed_generation: int | None = None
+    """The generation of the spec that this status is about."""
+    task_count: int | None = None
+    """How many tasks the Dag has."""
+    paused: bool = False
+    """Whether it is paused, by its spec or by a Request."""
+    pause_override: PauseOverride | None = None
+    """The Request that overrides `spec.paused`."""
+    last_scheduled: RunInfo | None = None
+    """The latest interval that the schedule has dealt with."""
+    next_run: RunInfo | None = None
+    """The next scheduled run."""
+
+
+class Dag(Resource):
+    """A workflow: tasks, their order, and a schedule."""
+
+    kind = "Dag"
+    plural = "dags"
+    columns = {
+        "Ready": '.status.conditions[?(@.type=="Ready")].status',
+        "Schedule": ".spec.schedule",
+        "Paused": ".status.paused",
+        "Tasks": ".status.taskCount",
+        "Next run": ".status.nextRun.runAfter",
+        "(Message)": '.status.conditions[?(@.type=="Ready")].message',
+    }
+
+    # Left as it was written, so that an invalid Dag can be read and told what is wrong. `DagSpec` is its schema.
+    spec: Json
+    status: DagStatus = DagStatus()
+
+    @property
+    def dag_id(self) -> str:
+        return str(self.spec.get("dagId") or self.name)
+
+    @property
+    def spec_paused(self) -> bool:
+        return bool(self.spec.get("paused"))
+
+    @property
+    def pause_override(self) -> PauseOverride | None:
+        override = self.status.pause_override
+        return override if override and override.spec_paused == self.spec_paused else None
+
+    @property
+    def paused(self) -> bool:
+        return self.pause_override.paused if self.pause_override else self.spec_paused

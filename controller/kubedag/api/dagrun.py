@@ -1,0 +1,145 @@
+"""The DagRun resource."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from kubedag.api.base import Condition, Json, Model, Resource, Spec
+from kubedag.api.dag import DataInterval
+from kubedag.api.request import TaskSelector
+from kubedag.api.states import RunState, RunType, State
+from kubedag.api.tries import Notice
+
+
+class Parent(Spec):
+    """The task that triggered a run."""
+
+    dag_run: str
+    """The name of its DagRun."""
+    task_id: str
+    """Its id."""
+    map_index: int = -1
+    """Its map index."""
+
+
+class DagRunSpec(Spec):
+    """What to run. It cannot be changed."""
+
+    dag: str = Field(min_length=1)
+    """The name of a Dag in this namespace."""
+    logical_date: str | None = None
+    """The date that the run is known by. By default now."""
+    run_id: str | None = Field(None, min_length=1, max_length=250)
+    """An id that is unique within the Dag. By default made of the run's type and time."""
+    conf: Json = {}
+    """Values for this run. They override the Dag's params."""
+    note: str | None = None
+    """Why it was started."""
+    run_type: RunType = RunType.MANUAL
+    """What started it. The controller sets this on the runs that it makes."""
+    data_interval: DataInterval | None = None
+    """The slice of time that it stands for. By default inferred from the logical date."""
+    run_after: datetime | None = None
+    """It does not start before this moment."""
+    backfill: str | None = None
+    """The Backfill that made it."""
+    triggered_by: Parent | None = None
+    """The task that made it."""
+
+
+class Change(Model):
+    """A clear, a mark or an early end. No task of the run starts until every instance has taken it in."""
+
+    action: Literal["clear", "mark", "end"]
+    """`clear` or `mark` the selected tasks, or `end` the run."""
+    tasks: TaskSelector = TaskSelector()
+    """The tasks to clear or mark."""
+    state: State | None = None
+    """The state to mark them with, or to end the run in."""
+    reason: str
+    """Why, in one word."""
+    message: str = ""
+    """Why, in a sentence."""
+    keep_children: bool = False
+    """Whether a cleared task waits again for the run that it triggered, instead of triggering another."""
+
+
+class DagRunStatus(Model):
+    """How the run is going."""
+
+    state: RunState = RunState.QUEUED
+    """queued, running, success or failed."""
+    reason: str | None = None
+    """Why it waits or has failed, in one word."""
+    message: str | None = None
+    """The same in a sentence."""
+    run_id: str | None = None
+    """Its id within the Dag."""
+    run_type: RunType | None = None
+    """What started it."""
+    logical_date: datetime | None = None
+    """The date that it is known by."""
+    data_interval: DataInterval | None = None
+    """The slice of time that it stands for."""
+    run_after: datetime | None = None
+    """When it was due."""
+    queued_at: datetime | None = None
+    """When it was accepted, or last opened again."""
+    start_date: datetime | None = None
+    """When it began to run."""
+    end_date: datetime | None = None
+    """When it ended."""
+    revision: str | None = None
+    """The ControllerRevision that holds the version of the Dag that it runs."""
+    key: str | None = None
+    """Names its logs and XComs in the store. Unlike the UID, it survives a restore from a backup."""
+    backfill: str | None = None
+    """The Backfill that made it or last reprocessed it."""
+    conf: Json | None = None
+    """The conf of a Backfill that reprocessed it, in place of the spec's."""
+    epoch: int = 0
+    """How many changes it has had."""
+    change: Change | None = None
+    """The change that is being carried out."""
+    applied: tuple[str, ...] = ()
+    """UIDs of the latest Requests and Backfills that changed it, so that none does so twice."""
+    missed_deadlines: tuple[int, ...] = ()
+    """Positions of the Dag's deadlines that it has missed."""
+    outbox: tuple[Notice, ...] = ()
+    """What has happened and still needs its Callbacks made."""
+    conditions: tuple[Condition, ...] = ()
+    """`Finished` and `Succeeded`."""
+
+
+class DagRun(Resource):
+    """One run of a Dag."""
+
+    kind = "DagRun"
+    plural = "dagruns"
+    short_names = ("dr",)
+    columns = {
+        "Dag": ".spec.dag",
+        "State": ".status.state",
+        "Type": ".status.runType",
+        "Logical date": ".status.logicalDate",
+        "Reason": ".status.reason",
+        "(Run id)": ".status.runId",
+        "(Message)": ".status.message",
+    }
+    selectable_fields = (".spec.dag", ".status.state", ".status.runId")
+
+    spec: DagRunSpec
+    status: DagRunStatus = DagRunStatus()
+
+    @property
+    def finished(self) -> bool:
+        return self.status.state in (RunState.SUCCESS, RunState.FAILED)
+
+    @property
+    def conf(self) -> Json:
+        return self.spec.conf if self.status.conf is None else self.status.conf
+
+    @property
+    def key(self) -> str:
+        return self.status.key or self.uid

@@ -1,0 +1,46 @@
+"""How a task's pod is made."""
+
+from typing import Literal
+
+from kubedag.api.base import Json, Spec
+
+
+class ExecutorConfig(Spec):
+    """Settings for a task's pod. They merge over the Dag's and the chart's, and are never templated."""
+
+    image: str | None = None
+    """The container image. The default is kubedag's own."""
+    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
+    """When the node pulls the image."""
+    image_pull_secrets: list[Json] | None = None
+    """Secrets for pulling the image, as in a pod."""
+    resources: Json | None = None
+    """Requests and limits, as in a container."""
+    service_account_name: str | None = None
+    """The pod's service account. Only a pod that names one gets an API token."""
+    env: list[Json] | None = None
+    """Environment variables, as in a container, `valueFrom` included."""
+    env_from: list[Json] | None = None
+    """Secrets and ConfigMaps to take environment variables from, as in a container."""
+    volumes: list[Json] | None = None
+    """Volumes, as in a pod."""
+    volume_mounts: list[Json] | None = None
+    """Where the task sees the volumes, as in a container."""
+    node_selector: dict[str, str] | None = None
+    """Labels that the node must have."""
+    tolerations: list[Json] | None = None
+    """Tolerations, as in a pod."""
+    affinity: Json | None = None
+    """Affinity, as in a pod."""
+    priority_class_name: str | None = None
+    """The pod's PriorityClass."""
+    labels: dict[str, str] | None = None
+    """Extra labels for the pod."""
+    annotations: dict[str, str] | None = None
+    """Annotations for the pod."""
+    supervised: bool | None = None
+    """Whether a `bash` task runs under kubedag's Python supervisor. By default it does in kubedag's own image, and
+    where its templates or retry policy need Python."""
+    pod_override: Json | None = None
+    """Part of a Pod (`metadata`, `spec`), merged last. The task's container is named `base`. It cannot change the
+    pod's name, namespace, owner or restart policy, nor kubedag's labels."""

@@ -1,0 +1,69 @@
+"""Mapped tasks and task groups."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, WithJsonSchema, model_validator
+
+from kubedag.api.base import Json, Spec
+from kubedag.api.scalars import UNTYPED, Id
+
+RETURN_VALUE = "return_value"
+
+
+class MapSource(Spec):
+    """What to expand over."""
+
+    values: list[Any] | Json | None = None
+    """A list, or a dict, whose items are `[key, value]` pairs."""
+    from_task: str | None = None
+    """A task whose XCom is such a list or dict. It becomes an upstream task."""
+    key: str = RETURN_VALUE
+    """The key of that XCom."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.require_one_of("values", "from_task")
+        return self
+
+
+def _list_as_source(value: Any) -> Any:
+    return {"values": value} if isinstance(value, list) else value
+
+
+Source = Annotated[
+    MapSource, BeforeValidator(_list_as_source), WithJsonSchema({**UNTYPED, "title": "MapSource, or a list"})
+]
+
+
+class GraphNode(Spec):
+    """What tasks and groups share."""
+
+    id: Id
+    """Unique among the Dag's tasks and groups: up to 250 letters, digits, `_`, `-` and `.`."""
+    description: str | None = None
+    """What it is for."""
+    upstream: list[str] = []
+    """Tasks or groups that come directly before it."""
+    group: str | None = None
+    """The group that it is in."""
+    expand: dict[str, Source] | None = None
+    """Runs once for each combination of these inputs: lists, `{values: ...}` or `{fromTask: ID}`. Functions take them
+    by name, and templates as `item.NAME`."""
+    expand_kwargs: Source | None = None
+    """Runs once for each set of arguments in this list."""
+
+    @model_validator(mode="after")
+    def _check_expansion(self) -> Self:
+        if self.expand == {}:
+            raise ValueError("expand needs at least one input")
+        if self.expand and self.expand_kwargs:
+            raise ValueError("give expand or expandKwargs, not both")
+        return self
+
+    @property
+    def sources(self) -> list[MapSource]:
+        return [self.expand_kwargs] if self.expand_kwargs else list((self.expand or {}).values())
+
+
+class Group(GraphNode):
+    """Tasks that are wired, shown and mapped together."""

@@ -1,0 +1,101 @@
+"""The Request and Answer resources. RBAC cannot guard one field, so each act is an object of its own."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from kubedag.api.base import Condition, Json, Model, Resource, Spec
+
+
+class TaskSelector(Spec):
+    """Some tasks of a run. With no ids and no regex, all of them."""
+
+    task_ids: list[str] = []
+    """Ids of tasks or groups."""
+    task_regex: str | None = Field(None, max_length=1000)
+    """Tasks in whose id this is found."""
+    map_indexes: list[int] = []
+    """Only these indexes of the named tasks."""
+    upstream: bool = False
+    """Also everything before them."""
+    downstream: bool = False
+    """Also everything after them."""
+    only_failed: bool = False
+    """Only instances that are `failed` or `upstream_failed`."""
+
+
+class RequestSpec(TaskSelector):
+    """What to do, once. It cannot be changed."""
+
+    action: Literal["clear", "mark", "cancel", "pause", "unpause", "forget"]
+    """`clear` or `mark` tasks or whole runs, `cancel` runs, `pause` or `unpause` the Dag, or `forget` the logs and the
+    place in the schedule of a Dag that has been deleted."""
+    dag: str = Field(min_length=1)
+    """The name of a Dag in this namespace."""
+    dag_run: str | None = None
+    """One run, by its name or its run id. To mark or cancel, give this or a date."""
+    start_date: str | None = None
+    """Only runs with this logical date or a later one."""
+    end_date: str | None = None
+    """Only runs with this logical date or an earlier one."""
+    past: bool = False
+    """Also all earlier runs."""
+    future: bool = False
+    """Also all later runs."""
+    recursive: bool = False
+    """Whether a clear goes on to the runs that the tasks triggered, and to the task that triggered their run."""
+    run_on_latest_version: bool = True
+    """Whether a clear moves the run to the Dag's latest version."""
+    state: Literal["success", "failed", "skipped"] | None = None
+    """The state to mark with."""
+
+
+class Acknowledgement(Model):
+    """What came of it."""
+
+    state: Literal["pending", "done", "refused"] = "pending"
+    """pending, done or refused."""
+    message: str | None = None
+    """What was done, or why nothing was."""
+    end_date: datetime | None = None
+    """When. The object is removed some time after."""
+    conditions: tuple[Condition, ...] = ()
+    """`Finished` and `Succeeded`."""
+
+
+class Request(Resource):
+    """Asks to clear, mark, cancel or pause."""
+
+    kind = "Request"
+    plural = "requests"
+    columns = {"Dag": ".spec.dag", "Action": ".spec.action", "State": ".status.state", "Message": ".status.message"}
+
+    spec: RequestSpec
+    status: Acknowledgement = Acknowledgement()
+
+
+class AnswerSpec(Spec):
+    """A person's reply. It cannot be changed."""
+
+    dag_run: str
+    """The name of the DagRun."""
+    task_id: str
+    """The task that is `awaiting_input`."""
+    map_index: int = -1
+    """Its map index."""
+    options: list[str] = []
+    """The chosen options. May be left out where there is only one."""
+    params: Json = {}
+    """The values that were asked for."""
+
+
+class Answer(Resource):
+    """Answers a task that is awaiting input."""
+
+    kind = "Answer"
+    plural = "answers"
+    columns = {"Run": ".spec.dagRun", "Task": ".spec.taskId", "State": ".status.state", "Message": ".status.message"}
+
+    spec: AnswerSpec
+    status: Acknowledgement = Acknowledgement()

@@ -1,0 +1,166 @@
+"""A task of a Dag."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, WithJsonSchema, model_validator
+
+from kubedag.api.base import Json, Spec
+from kubedag.api.executor import ExecutorConfig
+from kubedag.api.mapping import GraphNode
+from kubedag.api.retry import RetryPolicy
+from kubedag.api.scalars import UNTYPED, Date, Duration, OneOrMany, PositiveDuration
+from kubedag.api.states import TriggerRule
+from kubedag.api.waiting import Input, TriggerDag, Wait
+from kubedag.api.work import Container, Hooks, Python, Sensor
+
+POD_KINDS = ("bash", "python", "container")
+KINDS = (*POD_KINDS, "empty", "latest_only", "wait", "trigger_dag", "input")
+
+Address = Annotated[str, Field(pattern=r"^[^\s@<>,]+@[^\s@<>,]+$")]
+
+
+class TaskSettings(Spec):
+    """What a task can take from the Dag's `defaultArgs`."""
+
+    trigger_rule: TriggerRule = TriggerRule.ALL_SUCCESS
+    """What the direct upstream tasks must have come to for this one to run."""
+    env: dict[str, str] = {}
+    """Environment variables. Templated, and the safe way to hand a run's conf to a shell."""
+    params: Json = {}
+    """Params that are added to the Dag's."""
+    executor_config: ExecutorConfig | None = None
+    """The pod's image, resources and more."""
+    do_xcom_push: bool = True
+    """Whether the task's result is kept as an XCom."""
+    skip_on_exit_code: list[int] | None = None
+    """Exit codes that skip the task. By default 99 for `bash`, and none for `container`."""
+    retries: int = Field(0, ge=0)
+    """How many more tries may follow a failed one."""
+    retry_delay: Duration = Field("5m", validate_default=True)
+    """The wait before a retry."""
+    retry_exponential_backoff: Annotated[
+        bool | Annotated[float, Field(ge=0, le=1000)], WithJsonSchema({**UNTYPED, "title": "boolean or number"})
+    ] = False
+    """Multiplies the wait after each retry, up to 24 hours: by 2 if true, or by this number."""
+    retry_jitter: bool = True
+    """Whether backoff adds a repeatable jitter, of less than the wait itself."""
+    max_retry_delay: Duration | None = None
+    """The longest wait that backoff may reach."""
+    retry_policy: RetryPolicy | None = None
+    """Decides by exception, exit code or cause what a failure leads to."""
+    disruption_retries: int = Field(0, ge=0)
+    """How many evictions, preemptions and lost nodes are retried at once, without using `retries`."""
+    execution_timeout: PositiveDuration | None = None
+    """How long one try, or one poke of a rescheduling sensor, may run."""
+    heartbeat_timeout: PositiveDuration | None = None
+    """How long the worker may be silent before the try counts as dead. The chart sets the default."""
+    queued_timeout: PositiveDuration | None = None
+    """How long the pod may take to start before the try fails. The chart sets the default."""
+    start_date: Date | None = None
+    """Runs with an earlier logical date leave this task out, unless they are backfills."""
+    end_date: Date | None = None
+    """Runs with a later logical date leave this task out."""
+    depends_on_past: bool = False
+    """Whether it waits until it has succeeded or been skipped in the previous run."""
+    wait_for_downstream: bool = False
+    """Whether it also waits for its direct downstream tasks in the previous run."""
+    pool: str | None = None
+    """The Pool, in this namespace, whose slots it takes."""
+    pool_slots: int = Field(1, ge=1)
+    """How many of them."""
+    priority_weight: int = 1
+    """Of the tasks that wait for a slot, the one with the highest weight goes first."""
+    max_active_tis_per_dag: int | None = Field(None, ge=1)
+    """How many instances of this task may have a pod at once, over all runs."""
+    max_active_tis_per_dagrun: int | None = Field(None, ge=1)
+    """How many instances of this mapped task may have a pod at once in one run."""
+    on_success: Hooks = []
+    """Callbacks for when the task has succeeded."""
+    on_failure: Hooks = []
+    """Callbacks for when it has failed for good."""
+    on_retry: Hooks = []
+    """Callbacks for when a try has failed and another will follow."""
+    on_skipped: Hooks = []
+    """Callbacks for when it has skipped itself."""
+    email: Annotated[list[Address], OneOrMany, WithJsonSchema({**UNTYPED, "title": "string, or a list"})] = []
+    """Addresses to tell of failures and retries."""
+    email_on_failure: bool = True
+    """Whether a final failure is mailed."""
+    email_on_retry: bool = True
+    """Whether a retry is mailed."""
+
+
+class Marker(Spec):
+    """Has no settings: write `{}`."""
+
+
+class ShortCircuit(Spec):
+    """Skips what follows unless the task's result is true."""
+
+    ignore_downstream_trigger_rules: bool = True
+    """Whether everything downstream is skipped. If false, only the direct downstream tasks are."""
+
+
+class Teardown(Spec):
+    """Runs when its upstream tasks are done, if a setup among them succeeded."""
+
+    on_failure_fail_dagrun: bool = False
+    """Whether its failure fails the run."""
+
+
+class Task(TaskSettings, GraphNode):
+    """One step of a Dag."""
+
+    bash: str | None = None
+    """A command for bash, or for sh where the image has no bash. Templated. Its last line is the task's XCom."""
+    python: Python | None = None
+    """A Python function."""
+    container: Container | None = None
+    """The image's own program."""
+    empty: Marker | None = None
+    """Does nothing, with no pod."""
+    latest_only: Marker | None = None
+    """Skips its direct downstream tasks, unless the run is the latest scheduled one or a manual one."""
+    wait: Wait | None = None
+    """Waits for a moment, a duration or another Dag, with no pod."""
+    trigger_dag: TriggerDag | None = None
+    """Starts a run of another Dag, with no pod."""
+    input: Input | None = None
+    """Asks a person, with no pod."""
+    sensor: Sensor | None = None
+    """Makes a `bash`, `python` or `container` task a sensor."""
+    branch: bool = False
+    """Whether the task's result names the direct downstream tasks or groups to follow. The rest are skipped."""
+    short_circuit: ShortCircuit | None = None
+    """Skips what follows unless the task's result is true."""
+    setup: bool = False
+    """Whether it sets something up. It is cleared along with the tasks that need it."""
+    teardown: Teardown | None = None
+    """Makes it the teardown of the setups among its upstream tasks."""
+
+    @model_validator(mode="after")
+    def _check_task(self) -> Self:
+        self.require_one_of(*KINDS)
+        if self.sensor and not self.needs_pod:
+            raise ValueError("only a bash, python or container task can be a sensor")
+        if self.sensor and self.sensor.mode == "poke" and self.container and not self.container.command:
+            raise ValueError("a container sensor in poke mode needs a command; or use mode: reschedule")
+        if self.branch and self.short_circuit:
+            raise ValueError("give branch or shortCircuit, not both")
+        if self.setup and self.teardown:
+            raise ValueError("a task cannot be both a setup and a teardown")
+        return self
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in KINDS if getattr(self, kind) is not None)
+
+    @property
+    def needs_pod(self) -> bool:
+        return self.kind in POD_KINDS
+
+    @property
+    def skip_codes(self) -> list[int]:
+        if self.skip_on_exit_code is not None:
+            return self.skip_on_exit_code
+        return [99] if self.bash is not None else []

@@ -1,0 +1,168 @@
+"""The status of something that is tried: a task instance or a callback."""
+
+from datetime import datetime
+
+from kubedag.api.base import Condition, Json, Model
+from kubedag.api.retry import Decision
+from kubedag.api.states import Cause, State
+
+
+class Notice(Model):
+    """Something that callbacks are told of."""
+
+    event: str
+    """success, failure, retry, skipped or deadline."""
+    serial: int
+    """Tells this event from others of its kind: the try number, the run's epoch or the deadline's position."""
+    reason: str | None = None
+    """Why it happened, in one word."""
+    cause: Cause | None = None
+    """How the try died, if it did so without a word."""
+    message: str | None = None
+    """Why it happened, in a sentence."""
+    exception: str | None = None
+    """The dotted path of the exception."""
+
+
+class XCom(Model):
+    """A value that a task left for others."""
+
+    key: str
+    """Its name. A task's result is `return_value`."""
+    value: str | None = None
+    """The value as JSON text. A large one is in the store instead."""
+    length: int | None = None
+    """How many items it has, if it is a list or a dict."""
+
+
+class PodRecord(Model):
+    """The pod of an attempt."""
+
+    name: str
+    """Its name."""
+    image: str
+    """Its image."""
+    memory_limit: str | None = None
+    """Its memory limit."""
+    supervised: bool
+    """Whether kubedag's supervisor runs in it."""
+    uid: str | None = None
+    """For a pod without a supervisor: its UID, stored before it is allowed to start."""
+    claim: str | None = None
+    """For a pod with one: the hash of the secret of the worker that claimed the attempt."""
+    released: bool = False
+    """Whether the task's processes in it are known to have ended."""
+
+
+class Outcome(Model):
+    """What a try came to, or is waiting for."""
+
+    try_number: int = 0
+    """Which try this is, from 1."""
+    state: State = State.NONE
+    """One of the fourteen task states."""
+    reason: str | None = None
+    """Why it is in that state, in one word."""
+    cause: Cause | None = None
+    """With the reason HeartbeatTimeout: how the try died."""
+    message: str | None = None
+    """What happened, what was decided, and what comes next."""
+    exception: str | None = None
+    """The dotted path of the exception that ended the try."""
+    exit_code: int | None = None
+    """The exit code that ended the try."""
+    decision: Decision | None = None
+    """What the retry policy answered."""
+    queued_at: datetime | None = None
+    """When its pod was asked for."""
+    start_date: datetime | None = None
+    """When the try began."""
+    end_date: datetime | None = None
+    """When it ended."""
+    pod: PodRecord | None = None
+    """Its latest pod."""
+
+
+class Budgets(Model):
+    """What has been used up since the task was last cleared."""
+
+    retries: int = 0
+    """Retries used."""
+    disruptions: int = 0
+    """Disruption retries used."""
+    replacements: int = 0
+    """Pods of this try that were lost before the task began."""
+    reschedules: int = 0
+    """How often this try has been rescheduled."""
+    first_reschedule: datetime | None = None
+    """When it first was."""
+    first_start: datetime | None = None
+    """When the first try began, which a sensor's timeout counts from."""
+    memory: str | None = None
+    """The memory that a retry policy has raised the task to."""
+
+
+class Awaited(Model):
+    """What a task without a pod waits for, with its templates rendered."""
+
+    until: datetime | None = None
+    """The moment."""
+    dag: str | None = None
+    """The other Dag."""
+    logical_date: datetime | None = None
+    """The logical date of that Dag's run."""
+    dag_run: str | None = None
+    """The name of the DagRun that the task triggers."""
+    run_id: str | None = None
+    """The id of that run."""
+    conf: Json | None = None
+    """The conf of that run, until it is made."""
+    subject: str | None = None
+    """The question."""
+    body: str | None = None
+    """More about the question."""
+    options: tuple[str, ...] | None = None
+    """What can be chosen."""
+    answer: str | None = None
+    """The UID of the Answer that was taken."""
+
+
+class TryStatus(Outcome):
+    """The current try, and the ones before it."""
+
+    attempt: int = 0
+    """How many pods it has had, over all tries."""
+    live: bool = False
+    """Whether the latest pod is still meant to run the task."""
+    attempt_start: datetime | None = None
+    """When the task began in the latest pod."""
+    next_try_at: datetime | None = None
+    """When it runs again."""
+    used: Budgets = Budgets()
+    """What has been used up since it was last cleared."""
+    pool: str | None = None
+    """The Pool whose slots it holds while it is live."""
+    pool_slots: int | None = None
+    """How many."""
+    awaited: Awaited | None = None
+    """What it waits for without a pod."""
+    xcoms: tuple[XCom, ...] = ()
+    """The values that it left for other tasks."""
+    follow: tuple[str, ...] | None = None
+    """The direct downstream tasks that it chose, if it skips the others."""
+    epoch: int = 0
+    """The run's epoch when it was last cleared or marked."""
+    history: tuple[Outcome, ...] = ()
+    """The latest 100 ended tries, oldest first."""
+    outbox: tuple[Notice, ...] = ()
+    """What has happened and still needs its Callbacks made."""
+    conditions: tuple[Condition, ...] = ()
+    """`Finished` and `Succeeded`."""
+
+    @property
+    def settled_state(self) -> State:
+        """The state to act on. An end written from outside counts only once the controller has dealt with it."""
+        return State.RUNNING if self.live and self.state is not State.QUEUED else self.state
+
+    def xcom(self, key: str) -> XCom | None:
+        return next((xcom for xcom in self.xcoms if xcom.key == key), None)

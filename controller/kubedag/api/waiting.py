@@ -1,0 +1,104 @@
+"""The kinds of task that only wait, and so need no pod."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from kubedag.api.base import Json, Spec
+from kubedag.api.scalars import Duration
+from kubedag.api.states import RunState, State
+
+
+class Wait(Spec):
+    """Waits, `deferred`, for a moment, a duration or another Dag."""
+
+    until: str | None = None
+    """A date and time. Templated."""
+    duration: Duration | None = None
+    """How long to wait from the start of the try."""
+    dag: str | None = None
+    """The name or id of a Dag in this namespace, whose run of the same logical date is awaited."""
+    tasks: list[str] = []
+    """Tasks or groups of that run to wait for, in place of the run itself."""
+    logical_date: str | None = None
+    """The logical date of that run, where it differs from this one's. Templated."""
+    execution_delta: Duration | None = None
+    """How much earlier that run's logical date is than this one's."""
+    allowed_states: list[State] = [State.SUCCESS]
+    """States that end the wait in success."""
+    failed_states: list[State] = []
+    """States that fail this task."""
+    skipped_states: list[State] = []
+    """States that skip this task."""
+    timeout: Duration | None = None
+    """Bounds the whole wait, from the first try. A wait for a Dag has 7 days by default."""
+    soft_fail: bool = False
+    """Whether a timeout or a failed state skips the task instead of failing it."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.require_one_of("until", "duration", "dag")
+        if self.dag is None and (self.tasks or self.logical_date or self.execution_delta):
+            raise ValueError("tasks, logicalDate and executionDelta need a dag")
+        if self.logical_date and self.execution_delta:
+            raise ValueError("give logicalDate or executionDelta, not both")
+        return self
+
+
+class TriggerDag(Spec):
+    """Starts a run of another Dag, once for each try. The new run's id is the task's XCom."""
+
+    dag: str
+    """The name or id of a Dag in this namespace. Templated."""
+    conf: Json = {}
+    """The new run's conf. Templated."""
+    logical_date: str | None = None
+    """The new run's logical date, by default now. Templated."""
+    run_id: str | None = None
+    """The new run's id. Templated."""
+    skip_when_already_exists: bool = False
+    """Whether the task is skipped instead of failed when that id is taken."""
+    wait_for_completion: bool = False
+    """Whether the task is `deferred` until that run ends."""
+    allowed_states: list[RunState] = [RunState.SUCCESS]
+    """End states of that run in which this task succeeds. It fails in the others."""
+
+
+class Input(Spec):
+    """Waits, `awaiting_input`, for an Answer. The XCom is `{chosen_options, params_input}`."""
+
+    subject: str
+    """The question. Templated."""
+    body: str | None = None
+    """More about it. Templated."""
+    options: list[str] = Field(["Approve", "Reject"], min_length=1)
+    """What can be chosen. Without options or params the question is an approval, and Reject skips what follows."""
+    multiple: bool = False
+    """Whether several options can be chosen."""
+    params: Json = {}
+    """Values to ask for, written like a Dag's `params`."""
+    defaults: list[str] = []
+    """The options that are chosen when `timeout` passes."""
+    timeout: Duration | None = None
+    """How long to wait. Then `defaults` answer, and without them the task fails."""
+    fail_on_reject: bool = False
+    """Whether rejecting an approval fails the task."""
+    branches: dict[str, str] = {}
+    """For a task with `branch`: the task that each option leads to, where that is not the option itself."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for option in (*self.defaults, *self.branches):
+            if option not in self.choices:
+                raise ValueError(f"{option!r} is not one of the options {self.choices}")
+        if len(self.defaults) > 1 and not self.multiple:
+            raise ValueError("several defaults need multiple: true")
+        return self
+
+    @property
+    def choices(self) -> list[str]:
+        return ["OK"] if self.params and "options" not in self.model_fields_set else self.options
+
+    @property
+    def is_approval(self) -> bool:
+        return self.choices == ["Approve", "Reject"]

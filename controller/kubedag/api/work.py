@@ -1,0 +1,82 @@
+"""The kinds of work that run in a pod."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, WithJsonSchema, model_validator
+
+from kubedag.api.base import Json, Spec
+from kubedag.api.executor import ExecutorConfig
+from kubedag.api.scalars import UNTYPED, Duration, OneOrMany, PositiveDuration
+
+
+class Python(Spec):
+    """A Python function. It takes context values and `kwargs` by name, and its return value is the task's XCom."""
+
+    source: str | None = None
+    """A module that defines `main`. Never templated."""
+    callable: str | None = Field(None, pattern=r"^[^: ]+[:.][^: ]+$")
+    """`package.module:function`, found in the image or in the Dag's `files`."""
+    args: list[Any] = []
+    """Positional arguments. Templated."""
+    kwargs: Json = {}
+    """Keyword arguments. Templated."""
+    multiple_outputs: bool = False
+    """Whether each key of a returned dict also becomes an XCom."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.require_one_of("source", "callable")
+        return self
+
+
+class Container(Spec):
+    """The image's own program. What it writes to /dev/termination-log is the task's XCom."""
+
+    command: list[str] = []
+    """Replaces the image's entry point. Templated."""
+    args: list[str] = []
+    """Replaces the image's arguments. Templated."""
+    working_dir: str | None = None
+    """Where the program starts."""
+
+
+class Sensor(Spec):
+    """Repeats the task until it exits 0 or returns something true."""
+
+    mode: Literal["poke", "reschedule"] = "poke"
+    """`poke` keeps the pod between pokes. `reschedule` holds no pod and no slot between them."""
+    poke_interval: PositiveDuration = Field("60s", validate_default=True)
+    """The wait between pokes."""
+    timeout: Duration = Field("7d", validate_default=True)
+    """Bounds the whole wait, from the first try."""
+    soft_fail: bool = False
+    """Whether running out of time skips the task instead of failing it."""
+    exponential_backoff: bool = False
+    """Whether the wait doubles after each poke."""
+    max_wait: PositiveDuration | None = None
+    """The longest wait that backoff may reach."""
+    retry_exit_code: int | None = None
+    """The one exit code that means "not yet", so that others are failures. By default every non-zero code does."""
+
+
+class Hook(Spec):
+    """Code that runs in a pod of its own when something has happened."""
+
+    python: Python | None = None
+    """A function, which may take `context`, `event`, `reason`, `cause`, `message` and `exception` by name."""
+    bash: str | None = None
+    """A command. Templated, with the same names."""
+    env: dict[str, str] = {}
+    """Environment variables. Templated."""
+    executor_config: ExecutorConfig | None = None
+    """Merges over that of the task or Dag."""
+    execution_timeout: PositiveDuration = Field("10m", validate_default=True)
+    """How long it may run."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.require_one_of("python", "bash")
+        return self
+
+
+Hooks = Annotated[list[Hook], OneOrMany, WithJsonSchema({**UNTYPED, "title": "Hook, or a list"})]

@@ -1,0 +1,45 @@
+"""The controller's settings. The chart gives them as environment variables."""
+
+from pathlib import Path
+
+from pydantic import AliasChoices, Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from kubedag.api.executor import ExecutorConfig
+from kubedag.api.scalars import Duration, PositiveDuration
+
+
+def _airflow_or_own(airflow: str, own: str) -> AliasChoices:
+    return AliasChoices(f"AIRFLOW__SCHEDULER__TASK_INSTANCE_{airflow}", f"KUBEDAG_{own}")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="KUBEDAG_", validate_by_name=True, env_ignore_empty=True)
+
+    image: str
+    # Where task pods reach the workers' endpoint, as http://host:port.
+    url: str
+    port: int = 8080
+    store_path: Path = Path("/var/lib/kubedag")
+    # Empty means all.
+    namespaces: list[str] = []
+    executor_config: ExecutorConfig = ExecutorConfig()
+    max_task_pods: int = Field(128, ge=1)
+    heartbeat_interval: PositiveDuration = Field(
+        "5s", validation_alias=_airflow_or_own("HEARTBEAT_SEC", "HEARTBEAT_INTERVAL")
+    )
+    heartbeat_timeout: PositiveDuration = Field(
+        "300s", validation_alias=_airflow_or_own("HEARTBEAT_TIMEOUT", "HEARTBEAT_TIMEOUT")
+    )
+    queued_timeout: PositiveDuration = Field("10m")
+    keep_failed_pods: Duration = Field("1h")
+    keep_requests: Duration = Field("1h")
+    log_level: str = "INFO"
+
+    smtp_host: str | None = None
+    smtp_port: int = 587
+    smtp_from: str = "kubedag@localhost"
+    smtp_username: str | None = None
+    smtp_password: SecretStr | None = None
+    # starttls, tls or none.
+    smtp_security: str = "starttls"

@@ -1,0 +1,165 @@
+"""What a worker and the controller say to each other.
+
+Every call is `POST $KUBEDAG_URL/v1/<verb>` with `Authorization: Bearer <$KUBEDAG_TICKET>:<the worker's own secret>`.
+
+    claim                        -> Assignment. The first secret wins; the same secret may ask again.
+    beat?offset=N   log bytes    -> Beat. The bytes are the log from offset N; a repeated stretch is dropped.
+    push?key=K&length=N   JSON   -> {}. Stores an XCom; `length` is given for a list or a dict.
+    pull            Pull         -> `[]` if there is no such XCom, else `[value]`.
+    report          Report       -> {}, once it is stored.
+
+403 refuses the worker for good. Any other 4xx refuses the one call, with a message as its body. A 5xx or silence means
+try again. `GET /v1/bundle` is the zip of code for images without kubedag.
+
+A worker imports this module only for type checking, because `typing` is slow to load.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypedDict
+
+
+class Rule(TypedDict):
+    """`api.retry.RetryRule`, with durations in seconds."""
+
+    exception: list[str]
+    match_subclasses: bool
+    exit_code: list[int]
+    cause: list[str]
+    decision: Decision
+
+
+class Decision(TypedDict, total=False):
+    """`api.retry.Decision`, with durations in seconds."""
+
+    action: str
+    reason: str | None
+    retry_delay: float | None
+    memory_factor: float | None
+    max_memory: str | None
+    max_reschedules: int | None
+    reschedule_timeout: float | None
+
+
+class Code(TypedDict):
+    source: str | None
+    callable: str | None
+    kwargs: dict[str, Any]
+
+
+class Policy(TypedDict):
+    """One link of a chain. A policy that is no chain is a chain of one."""
+
+    rules: list[Rule]
+    default: str
+    custom: Code | None
+
+
+class Python(Code):
+    args: list[Any]
+    multiple_outputs: bool
+
+
+class Sensor(TypedDict):
+    # Seconds between pokes, of which the last repeats. Empty in reschedule mode: poke once.
+    delays: list[float]
+    retry_exit_code: int | None
+
+
+class RunDates(TypedDict):
+    logical_date: str
+    data_interval_start: str
+    data_interval_end: str
+    start_date: str | None
+    end_date: str | None
+
+
+class Run(RunDates):
+    run_id: str
+    run_type: str
+    run_after: str
+    conf: dict[str, Any]
+
+
+class Facts(TypedDict):
+    """What a template context is made from. Dates are ISO 8601."""
+
+    dag_id: str
+    timezone: str
+    owner: str | None
+    tags: list[str]
+    # Empty for a Dag's callback.
+    task_id: str
+    upstream_task_ids: list[str]
+    downstream_task_ids: list[str]
+    map_index: int
+    try_number: int
+    # As in Airflow: the number of the last try that may be retried.
+    max_tries: int
+    reschedule_count: int
+    start_date: str
+    # The author's values. The run's conf overrides them.
+    params: dict[str, Any]
+    # A mapped task's arguments, as XCom JSON.
+    item: dict[str, Any]
+    run: Run
+    previous_success: RunDates | None
+    # For a callback: `event`, `reason`, `cause`, `message` and `exception`.
+    notice: dict[str, Any] | None
+    files: dict[str, str]
+    user_macros: str | None
+
+
+class Assignment(TypedDict):
+    facts: Facts
+    bash: str | None
+    python: Python | None
+    env: dict[str, str]
+    sensor: Sensor | None
+    skip_codes: list[int]
+    # Whether anyone wants the result: as an XCom, or to choose a branch.
+    keep_result: bool
+    policies: list[Policy]
+    execution_timeout: float | None
+    heartbeat_interval: float
+    max_xcom_bytes: int
+
+
+class Beat(TypedDict):
+    # Set when the try is over: the seconds that the task gets between SIGTERM and SIGKILL. The log is still taken.
+    stop_within: float | None
+
+
+class Pull(TypedDict):
+    """A mapped task's XComs come as a list, unless `map_indexes` is one number or the caller shares its group."""
+
+    task_id: str
+    key: str
+    map_indexes: int | list[int] | None
+    dag_id: str | None
+    run_id: str | None
+    include_prior_dates: bool
+
+
+class Report(TypedDict, total=False):
+    """How the task ended. `{"kubedag": Report}` is also the pod's termination message."""
+
+    outcome: Literal[
+        "success",
+        "skipped",
+        "not_yet",  # a sensor's one poke in reschedule mode
+        "failed",  # by an exception or an exit code
+        "fatal",  # AirflowFailException, or an unsafe template: no policy and no retry
+        "timeout",  # executionTimeout
+        "sensor_timeout",  # the task raised AirflowSensorTimeout
+        "oom",  # the kernel killed a process of the task for memory
+        "killed",  # by a signal from outside, whatever the task did then
+        "unclaimed",  # only as a termination message: the controller could not be reached, so nothing ran
+    ]
+    message: str
+    exception: str
+    exit_code: int
+    # The result as JSON text, up to 1,024 bytes. A larger one is pushed as `return_value` first.
+    result: str
+    # Present if the worker asked the policy, and logged the answer. Otherwise the controller does both.
+    decision: Decision
