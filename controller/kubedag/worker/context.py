@@ -1,0 +1,95 @@
+"""The values that templates and Python tasks ask for by name. Each is made when it is first used."""
+
+from __future__ import annotations
+
+from collections.abc import MutableMapping
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+    from kubedag.worker.protocol import Facts, Pull
+
+    Puller = Callable[[Pull], list[Any]]
+    Pusher = Callable[[str, Any], None]
+
+_current: Context | None = None
+
+
+class Context(MutableMapping[str, "Any"]):
+    def __init__(self, facts: Facts, pull: Puller, makers: dict[str, Callable[[], Any]]) -> None:
+        self.facts = facts
+        self.pull = pull
+        self._makers = makers
+        self._made: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._made:
+            self._made[name] = self._makers[name]()
+        return self._made[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._makers[name] = lambda: value
+        self._made.pop(name, None)
+
+    def __delitem__(self, name: str) -> None:
+        del self._makers[name]
+        self._made.pop(name, None)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._makers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def copy(self) -> dict[str, Any]:
+        return dict(self)
+
+
+def build(facts: Facts, pull: Puller, push: Pusher) -> Context:
+    """`pull` answers `[]` or `[parsed XCom JSON]`. `push(key, value)` is given the Python value."""
+    from kubedag.worker import context_values
+
+    return Context(facts, pull, context_values.makers(facts, pull, push))
+
+
+def environment(facts: Facts) -> dict[str, str]:
+    values = {
+        "DAG_ID": facts["dag_id"],
+        "DAG_OWNER": facts["owner"],
+        "DAG_RUN_ID": facts["run"]["run_id"],
+        "LOGICAL_DATE": facts["run"]["logical_date"].replace("Z", "+00:00"),
+        "TASK_ID": facts["task_id"],
+        "TRY_NUMBER": str(facts["try_number"]),
+    }
+    return {f"AIRFLOW_CTX_{name}": value for name, value in values.items() if value}
+
+
+def set_current_context(context: Context) -> None:
+    global _current
+    _current = context
+
+
+def get_current_context() -> Context:
+    """The context of the task that is running."""
+    if _current is None:
+        raise RuntimeError("get_current_context() works only while a task runs. Call it inside the task's function.")
+    return _current
+
+
+def map_strings(value: Any, change: Callable[[str], Any], *, keys: bool = False) -> Any:
+    """A copy of nested lists and dicts, with each string changed."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {change(key) if keys else key: map_strings(each, change, keys=keys) for key, each in value.items()}
+    if type(value) in (list, tuple, set):
+        return type(value)(map_strings(each, change, keys=keys) for each in value)
+    return value

@@ -1,0 +1,103 @@
+"""The commands that task pods start with."""
+
+from __future__ import annotations
+
+BANNER = b"[kubedag] "
+
+# `-c` puts the working directory on the path, where a stray json.py would shadow what the supervisor imports.
+_CLEAN_PATH = "import sys\nsys.path[:] = filter(None, sys.path)\n"
+_SUPERVISE = "from kubedag.worker.supervisor import main\nmain()\n"
+
+# Any Python must be able to parse this, so that an old one can say that it is too old.
+_FETCH_BUNDLE = r"""
+import json, os, signal, socket, time
+def give_up(outcome, message):
+    print("[kubedag] " + message)
+    with open(os.environ.get("KUBEDAG_TERMINATION_LOG", "/dev/termination-log"), "w") as log:
+        json.dump({"kubedag": {"outcome": outcome, "message": message}}, log)
+    sys.exit(1)
+if sys.version_info < (3, 10):
+    give_up("fatal", "The image has Python %d.%d, and a task needs 3.10 or later. "
+            "Change executorConfig.image." % sys.version_info[:2])
+signal.signal(signal.SIGTERM, lambda *_: give_up("unclaimed", "Stopped before the task began."))
+url = os.environ["KUBEDAG_URL"]
+authority = url.split("/")[2]
+host, port = authority.rsplit(":", 1) if ":" in authority.split("]")[-1] else (authority, 80)
+deadline = time.monotonic() + float(os.environ.get("KUBEDAG_CLAIM_TIMEOUT", 60))
+while True:
+    try:
+        with socket.create_connection((host.strip("[]").encode(), int(port)), 5) as link:
+            link.sendall(b"GET /v1/bundle HTTP/1.0\r\nHost: %s\r\n\r\n" % authority.encode())
+            head, _, bundle = link.makefile("rb").read().partition(b"\r\n\r\n")
+        if head[9:12] == b"200" and bundle[-22:-18] == b"PK\5\6":
+            break
+        problem = "no whole bundle in the answer %r" % head.split(b"\r")[0][:100]
+    except OSError as error:
+        problem = error
+    if time.monotonic() > deadline:
+        give_up("unclaimed", "Could not reach the controller at %s: %s" % (url, problem))
+    time.sleep(0.5)
+if hasattr(os, "memfd_create"):
+    archive = open(os.memfd_create("kubedag"), "wb")
+else:
+    import tempfile
+    archive = tempfile.TemporaryFile()
+archive.write(bundle)
+archive.flush()
+del bundle
+path = "/proc/%s/fd/%d" % (os.readlink("/proc/self"), archive.fileno())
+sys.path[:] = [path] + sys.path + [path + "/vendor"]
+"""
+
+# The task runs in the background because a shell handles no signal while it waits for a foreground command.
+# As PID 1 the wrapper can signal the whole container; elsewhere it keeps to its own child.
+_WRAPPER = """\
+stop() {
+  trap '' TERM INT
+  if [ $$ = 1 ]; then kill -s TERM -- -1 || kill -TERM -1; else kill -TERM $!; fi 2>/dev/null
+  wait
+  exit 143
+}
+trap stop TERM INT
+echo '%(banner)sStarting the task'
+delays='%(delays)s'
+while :; do
+  "$@" 2>&1 &
+  wait $! 2>/dev/null
+  code=$?
+  case $code in %(final)s) exit $code;; %(again)s) ;; *) exit $code;; esac
+  [ -n "$delays" ] || exit $code
+  delay=${delays%%%% *}
+  delays=${delays#* }
+  printf '\\n%%s\\n' "%(banner)sNot yet (exit code $code). Poking again in $delay s"
+  sleep $delay &
+  wait $!
+done
+"""
+_PICK_SHELL = 'if command -v bash >/dev/null; then set -- bash -c "$1"; else set -- sh -c "$1"; fi\n'
+
+
+def supervised_command(own_image: bool) -> list[str]:
+    """Starts the supervisor. An image without kubedag first fetches it from the controller."""
+    return ["python3", "-c", _CLEAN_PATH + ("" if own_image else _FETCH_BUNDLE) + _SUPERVISE]
+
+
+def shell_command(script: str, *, delays: list[float], retry_exit_code: int | None, skip_codes: list[int]) -> list[str]:
+    """Runs a `bash` task in an image that may have only a POSIX shell. With `delays`, pokes until it succeeds."""
+    return ["sh", "-c", _PICK_SHELL + _wrapper(delays, retry_exit_code, skip_codes), "kubedag", script]
+
+
+def poke_command(
+    argv: list[str], *, delays: list[float], retry_exit_code: int | None, skip_codes: list[int]
+) -> list[str]:
+    """Repeats a container's program until it succeeds."""
+    return ["sh", "-c", _wrapper(delays, retry_exit_code, skip_codes), "kubedag", *argv]
+
+
+def _wrapper(delays: list[float], retry_exit_code: int | None, skip_codes: list[int]) -> str:
+    return _WRAPPER % {
+        "banner": BANNER.decode(),
+        "delays": " ".join(f"{delay:.3f}".rstrip("0").rstrip(".") for delay in delays),
+        "final": "|".join(str(code) for code in (0, *skip_codes)),
+        "again": "*" if retry_exit_code is None else retry_exit_code,
+    }
