@@ -1,0 +1,57 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help demo test lint generate up down env bench image
+
+PYTHON ?= python3
+VENV := .venv/.installed
+IN_CLUSTER := eval "$$(hack/cluster env)" &&
+export HELM_ARGS
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 10
+
+demo: up ## Start a cluster, and run an example to its end
+	$(IN_CLUSTER) kubectl apply -f examples/demo.yaml
+	$(IN_CLUSTER) kubedag dags trigger demo --wait
+	$(IN_CLUSTER) kubectl get ti -l kubedag.io/dag=demo
+
+test: lint ## Run every check and test, those on the cluster included
+	hack/cluster tools
+	command -v chromium >/dev/null || hack/apt-install chromium
+	$(IN_CLUSTER) pytest tests --ignore tests/cluster -n 2
+	hack/cluster up
+	$(IN_CLUSTER) pytest tests/cluster -n 6 -m "not disruptive"
+	$(IN_CLUSTER) pytest tests/cluster -m disruptive
+
+lint: $(VENV) ## Check style, types and layers
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/mypy bench hack
+	.venv/bin/lint-imports
+
+generate: $(VENV) ## Write crds/ and docs/reference.md from the models
+	.venv/bin/python hack/generate.py
+
+up: $(VENV) ## Start the cluster, or update it to this checkout; HELM_ARGS go to helm
+	@hack/cluster up
+
+down: ## Remove the cluster
+	@hack/cluster down
+
+env: ## Print exports for kubectl, helm and kubedag: eval "$(make -s env)"
+	@hack/cluster env
+
+bench: up ## Run the benchmarks beside their peers; ONLY=chain,fan picks some, SCALE=0.1 shrinks them
+	$(IN_CLUSTER) python -m bench $(if $(ONLY),--only $(ONLY)) $(if $(SCALE),--scale $(SCALE))
+
+image: ## Build and push the image: make image IMAGE=registry.example/kubedag:0.1.0
+	$(if $(IMAGE),,$(error give the image's name: make image IMAGE=registry.example/kubedag:0.1.0))
+	hack/image $(IMAGE) $(BASE)
+
+$(VENV): pyproject.toml
+	test -x .venv/bin/uv || { $(PYTHON) -m venv .venv && .venv/bin/pip install --quiet uv; }
+	.venv/bin/uv pip install --quiet --python .venv --editable . --group dev
+	@touch $@

@@ -1,0 +1,80 @@
+{{- define "kubedag.fullname" -}}
+{{ contains "kubedag" .Release.Name | ternary .Release.Name (printf "%s-kubedag" .Release.Name) | trunc 52 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "kubedag.selector" -}}
+app.kubernetes.io/name: kubedag
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "kubedag.labels" -}}
+{{ include "kubedag.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "kubedag.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/* Where task pods reach the controller. The final dot spares them a look-up for each DNS search domain. */}}
+{{- define "kubedag.url" -}}
+{{- $name := printf "%s-controller.%s.svc.%s." (include "kubedag.fullname" .) .Release.Namespace .Values.clusterDomain }}
+{{- $host := .Values.controller.clusterIP | default $name -}}
+http://{{ contains ":" $host | ternary (printf "[%s]" $host) $host }}:8080
+{{- end }}
+
+{{/* A dict of settings as environment variables. Kubernetes would expand $(NAME) in them, so each $ is doubled. */}}
+{{- define "kubedag.env" -}}
+{{- range $name, $value := . }}
+{{- $text := kindIs "string" $value | ternary $value (toJson $value) }}
+{{- if $text }}
+- name: KUBEDAG_{{ $name }}
+  value: {{ replace "$" "$$" $text | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* What the two containers share. */}}
+{{- define "kubedag.container" -}}
+image: {{ include "kubedag.image" .root | quote }}
+imagePullPolicy: {{ .root.Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+startupProbe:
+  httpGet: {path: /healthz, port: {{ .port }}}
+  periodSeconds: 1
+  timeoutSeconds: 5
+  failureThreshold: 300
+readinessProbe:
+  httpGet: {path: {{ .ready }}, port: {{ .port }}}
+  periodSeconds: 2
+  timeoutSeconds: 10
+  failureThreshold: 5
+livenessProbe:
+  httpGet: {path: /healthz, port: {{ .port }}}
+  periodSeconds: 10
+  timeoutSeconds: 10
+  failureThreshold: 6
+{{- end }}
+
+{{/* Grants a ClusterRole to one of the release's service accounts, wherever the release watches. */}}
+{{- define "kubedag.bindWhereWatched" -}}
+{{- range .root.Values.namespaces | default (list "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ empty . | ternary "ClusterRoleBinding" "RoleBinding" }}
+metadata:
+  name: {{ $.name }}
+  {{- with . }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "kubedag.labels" $.root | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $.role }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $.account }}, namespace: {{ quote $.root.Release.Namespace }}}
+{{- end }}
+{{- end }}

@@ -1,0 +1,91 @@
+{{- $name := include "kubedag.fullname" . }}
+{{- $shared := dict "STORE_PATH" "/var/lib/kubedag" "NAMESPACES" .Values.namespaces }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "kubedag.labels" . | nindent 4 }}
+spec:
+  # The store is a ReadWriteOnce volume.
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {{- include "kubedag.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "kubedag.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      annotations: {{- merge (dict "kubectl.kubernetes.io/default-container" "controller") .Values.podAnnotations | toYaml | nindent 8 }}
+    spec:
+      serviceAccountName: {{ $name }}-controller
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 15
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with get $.Values $field }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: controller
+          command: [python, -m, kubedag.operator]
+          {{- include "kubedag.container" (dict "root" . "port" "workers" "ready" "/readyz") | nindent 10 }}
+          ports:
+            - {name: workers, containerPort: 8080}
+          env:
+            {{- include "kubedag.env" (merge (dict
+              "IMAGE" (include "kubedag.image" .)
+              "URL" (include "kubedag.url" .)
+              "PORT" 8080
+              "EXECUTOR_CONFIG" .Values.executorConfig
+              "MAX_TASK_PODS" .Values.maxTaskPods
+              "HEARTBEAT_INTERVAL" .Values.heartbeatInterval
+              "HEARTBEAT_TIMEOUT" .Values.heartbeatTimeout
+              "QUEUED_TIMEOUT" .Values.queuedTimeout
+              "KEEP_FAILED_PODS" .Values.keepFailedPods
+              "KEEP_REQUESTS" .Values.keepRequests
+              "LOG_LEVEL" .Values.logLevel
+              "SMTP_HOST" .Values.smtp.host
+              "SMTP_PORT" .Values.smtp.port
+              "SMTP_FROM" .Values.smtp.from
+              "SMTP_SECURITY" .Values.smtp.security
+              "SMTP_USERNAME" .Values.smtp.username
+            ) $shared) | trim | nindent 12 }}
+            {{- if .Values.smtp.passwordSecret.name }}
+            - name: KUBEDAG_SMTP_PASSWORD
+              valueFrom: {secretKeyRef: {{ toJson .Values.smtp.passwordSecret }}}
+            {{- end }}
+            {{- with .Values.controller.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          resources: {{ toJson .Values.controller.resources }}
+          volumeMounts:
+            - {name: store, mountPath: {{ $shared.STORE_PATH }}}
+            - {name: tmp, mountPath: /tmp}
+        {{- if .Values.server.enabled }}
+        - name: server
+          command: [python, -m, kubedag.server]
+          {{- include "kubedag.container" (dict "root" . "port" "http" "ready" "/healthz") | nindent 10 }}
+          ports:
+            - {name: http, containerPort: 8081}
+          env:
+            {{- include "kubedag.env" (merge (dict "SERVER_PORT" 8081 "SERVER_ROOT_PATH" .Values.server.rootPath) $shared) | trim | nindent 12 }}
+            {{- with .Values.server.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          resources: {{ toJson .Values.server.resources }}
+          volumeMounts:
+            - {name: store, mountPath: {{ $shared.STORE_PATH }}, readOnly: true}
+            - {name: server-tmp, mountPath: /tmp}
+        {{- end }}
+      volumes:
+        - name: store
+          {{- if .Values.persistence.enabled }}
+          persistentVolumeClaim: {claimName: {{ .Values.persistence.existingClaim | default (printf "%s-store" $name) | quote }}}
+          {{- else }}
+          emptyDir: {}
+          {{- end }}
+        - {name: tmp, emptyDir: {}}
+        {{- if .Values.server.enabled }}
+        - {name: server-tmp, emptyDir: {}}
+        {{- end }}

@@ -1,0 +1,51 @@
+{{- define "kubedag.viewerRules" }}
+  - apiGroups: [kubedag.io]
+    resources: [dags, dagruns, taskinstances, callbacks, requests, answers, backfills, pools]
+    verbs: [get, list, watch]
+  # The API server serves neither. kubedag's server asks it whether the caller may read them.
+  - apiGroups: [kubedag.io]
+    resources: [taskinstances/log, taskinstances/xcoms]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [get]
+{{- end }}
+{{- $name := include "kubedag.fullname" . }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-viewer
+  labels:
+    {{- include "kubedag.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  {{- include "kubedag.viewerRules" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-operator
+  labels: {{- include "kubedag.labels" . | nindent 4 }}
+rules:
+  {{- include "kubedag.viewerRules" . }}
+  - apiGroups: [kubedag.io]
+    resources: [dagruns, requests, answers]
+    verbs: [create]
+  - apiGroups: [kubedag.io]
+    resources: [backfills]
+    verbs: [create, patch]
+---
+# To create a Dag is to create pods, which `edit` and `admin` may already do.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-editor
+  labels:
+    {{- include "kubedag.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  {{- include "kubedag.viewerRules" . }}
+  - apiGroups: [kubedag.io]
+    resources: [dags, dagruns, requests, answers, backfills, pools]
+    verbs: [create, update, patch, delete, deletecollection]

@@ -1,0 +1,103 @@
+# The image of the controller and the server, and the default image of tasks. `make image` builds and pushes it.
+image:
+  repository: kubedag
+  # By default the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+# For kubedag's own pod. Task pods take executorConfig.imagePullSecrets, from their own namespace.
+imagePullSecrets: []
+
+# The namespaces whose Dags run. Empty means all. Each must exist.
+namespaces: []
+
+crds:
+  # Set to false for every release but the first in a cluster.
+  install: true
+
+# Settings for every task's pod. A Dag's and a task's executorConfig merge over them.
+executorConfig:
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+
+# How many task pods may be live at once, over all namespaces.
+maxTaskPods: 128
+# How often a worker says that it is alive.
+heartbeatInterval: 5s
+# How long it may be silent before its try counts as dead.
+heartbeatTimeout: 300s
+# How long a pod may take to start before its try fails.
+queuedTimeout: 10m
+# How long a failed pod stays for kubectl to inspect.
+keepFailedPods: 1h
+# How long a Request or an Answer stays after it has been carried out.
+keepRequests: 1h
+logLevel: INFO
+
+smtp:
+  # Without a host no email is sent.
+  host: ""
+  port: 587
+  from: kubedag@localhost
+  # starttls, tls or none.
+  security: starttls
+  username: ""
+  # A Secret in the release's namespace.
+  passwordSecret: {name: "", key: password}
+
+# The store holds logs and large XComs.
+persistence:
+  # If false, the store is lost whenever the pod is replaced.
+  enabled: true
+  # A claim of your own, in place of the one that the chart makes.
+  existingClaim: ""
+  # By default the cluster's default class.
+  storageClass: ""
+  size: 10Gi
+
+# The cluster's DNS domain. Task pods call the controller by its full name, which takes one look-up.
+clusterDomain: cluster.local
+
+controller:
+  # A fixed address for the controller's Service. Task pods then need no DNS.
+  clusterIP: ""
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+  extraEnv: []
+
+# The REST API and the web UI. The kubedag command reads logs through it.
+server:
+  enabled: true
+  # The path under which a proxy serves it, like /kubedag.
+  rootPath: ""
+  resources:
+    requests: {cpu: 20m, memory: 128Mi}
+  extraEnv: []
+  ingress:
+    enabled: false
+    className: ""
+    host: ""
+    # A Secret with the host's certificate.
+    tlsSecret: ""
+    annotations: {}
+
+networkPolicy:
+  # Lets only task pods of the watched namespaces reach the controller.
+  enabled: false
+  # Who may reach the server, as NetworkPolicy peers. Empty means anyone. The kubedag command comes from the API server.
+  serverFrom: []
+
+serviceAccount:
+  annotations: {}
+podAnnotations: {}
+podLabels: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
