@@ -32,8 +32,8 @@ lint: $(VENV) ## Check style, types and layers
 	.venv/bin/mypy bench hack
 	.venv/bin/lint-imports
 
-generate: $(VENV) ## Write crds/ and docs/reference.md from the models
-	.venv/bin/python hack/generate.py
+generate: $(VENV) ## Write crds/, docs/reference.md and the values schema from the models
+	.venv/bin/python -m hack.generate
 
 up: $(VENV) ## Start the cluster, or update it to this checkout; HELM_ARGS go to helm
 	@hack/cluster up

@@ -1,0 +1,36 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: azure/setup-helm@v4
+      - uses: helm/kind-action@v1
+        with:
+          install_only: true
+          version: v0.30.0
+          kubectl_version: v1.34.1
+      - run: make test
+      - name: Show the controller's log
+        if: failure()
+        run: |
+          eval "$(make -s env)"
+          kubectl get kubedag,pods --all-namespaces
+          kubectl logs --namespace kubedag-system deployment/kubedag --all-containers --tail 500

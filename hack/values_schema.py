@@ -1,0 +1,48 @@
+"""The schema of the chart's values. A value has the type of its default, and a key that has none is a typo."""
+
+from pydantic import TypeAdapter
+
+from kubedag.api import crd
+from kubedag.api.base import Json
+from kubedag.api.executor import ExecutorConfig
+from kubedag.api.scalars import Duration
+
+_TYPES = {bool: "boolean", int: "integer", str: "string", list: "array", dict: "object"}
+_DURATION = {"type": ["string", "number"], "pattern": TypeAdapter(Duration).json_schema()["pattern"], "minimum": 0}
+_POSITIVE_DURATION = {**_DURATION, "exclusiveMinimum": 0, "not": {"type": "string", "pattern": "^[^1-9]*$"}}
+_OPEN = {"type": "object"}
+_NAME = {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"}
+
+# Where a default does not say it all.
+_BY_PATH: dict[str, Json] = {
+    ".image.pullPolicy": {"enum": ["Always", "IfNotPresent", "Never"]},
+    ".namespaces": {"type": "array", "uniqueItems": True, "items": _NAME},
+    ".executorConfig": crd.json_schema(ExecutorConfig),
+    ".maxTaskPods": {"type": "integer", "minimum": 1},
+    ".heartbeatInterval": _POSITIVE_DURATION,
+    ".heartbeatTimeout": _POSITIVE_DURATION,
+    ".queuedTimeout": _POSITIVE_DURATION,
+    ".keepFailedPods": _DURATION,
+    ".keepRequests": _DURATION,
+    ".logLevel": {"enum": ["DEBUG", "INFO", "WARNING", "ERROR"]},
+    ".smtp.port": {"type": "integer", "minimum": 1, "maximum": 65535},
+    ".smtp.security": {"enum": ["starttls", "tls", "none"]},
+    ".controller.resources": _OPEN,
+    ".server.resources": _OPEN,
+    ".server.rootPath": {"type": "string", "pattern": "^(/[^/]+)*$"},
+    ".podSecurityContext": _OPEN,
+}
+
+
+def _schema(path: str, default: object) -> Json:
+    if path in _BY_PATH:
+        return _BY_PATH[path]
+    if isinstance(default, dict) and default:
+        properties = {key: _schema(f"{path}.{key}", value) for key, value in default.items()}
+        return {"type": "object", "additionalProperties": False, "properties": properties}
+    return {"type": _TYPES[type(default)]}
+
+
+def values_schema(values: Json) -> Json:
+    # Helm adds `global` to the values of a subchart.
+    return {"$schema": "http://json-schema.org/draft-07/schema#", **_schema("", {**values, "global": {}})}
