@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -24,7 +25,8 @@ class Outline(NamedTuple):
     block_output: bool
 
 
-class Dialect(NamedTuple):
+@dataclass(frozen=True)
+class Dialect:
     undefined: type[Undefined] = StrictUndefined
     extensions: tuple[type[Extension], ...] = ()
 

@@ -71,7 +71,7 @@ while :; do
   delays=${delays#* }
   printf '\\n%%s\\n' "%(banner)sNot yet (exit code $code). Poking again in $delay s"
   sleep $delay &
-  wait $!
+  wait $! || exit
 done
 """
 _PICK_SHELL = 'if command -v bash >/dev/null; then set -- bash -c "$1"; else set -- sh -c "$1"; fi\n'

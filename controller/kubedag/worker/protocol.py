@@ -5,6 +5,7 @@ Every call is `POST $KUBEDAG_URL/v1/<verb>` with `Authorization: Bearer <$KUBEDA
     claim                        -> Assignment. The first secret wins; the same secret may ask again.
     beat?offset=N   log bytes    -> Beat. The bytes are the log from offset N; a repeated stretch is dropped.
     push?key=K&length=N   JSON   -> {}. Stores an XCom; `length` is given for a list or a dict.
+                                    With `&sensitive=1` the value holds a secret, and must stay out of any status.
     pull            Pull         -> `[]` if there is no such XCom, else `[value]`.
     report          Report       -> {}, once it is stored.
 

@@ -48,3 +48,14 @@ def unpack(files: dict[str, str]) -> str:
             file.write(text)
     sys.path.insert(0, folder)
     return folder
+
+
+def print_traceback(error: BaseException) -> None:
+    """Prints an error from the first frame that is the user's own."""
+    import traceback
+
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("kubedag.worker."):
+        frames = frames.tb_next
+    with open(2, "w", encoding="utf-8", errors="backslashreplace", closefd=False) as log:
+        traceback.print_exception(type(error), error, frames, file=log)

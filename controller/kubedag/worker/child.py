@@ -1,0 +1,123 @@
+"""The task's process, and the pipes between it and the supervisor."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_PIPE_BYTES = 1024 * 1024
+
+
+class Parent:
+    """The supervisor, as the task's process sees it. It logs all earlier output before it answers."""
+
+    def __init__(self, requests: int, answers: int) -> None:
+        self._requests, self._answers = open(requests, "wb"), open(answers, "rb")  # noqa: SIM115
+        self._pid = os.getpid()
+
+    def ask(self, **request: Any) -> Any:
+        if os.getpid() != self._pid:
+            os._exit(0)  # a fork of the task has returned from the task's function
+        self._requests.write(json.dumps(request).encode() + b"\n")
+        self._requests.flush()
+        return json.loads(self._answers.readline())
+
+    def say(self, text: str) -> None:
+        self.ask(say=text)
+
+
+class Child:
+    """Runs `work` in a fork with a session of its own, and with its standard output and error on one pipe."""
+
+    def __init__(self, work: Callable[[Parent], None]) -> None:
+        self.exit_code: int | None = None
+        self._unparsed = b""
+        self._output, output = os.pipe()
+        self._requests, requests = os.pipe()
+        answers, self._answers = os.pipe()
+        # Until the fork has dropped the supervisor's handlers, a signal meant for it would be lost.
+        unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        self._pid = os.fork()
+        if self._pid == 0:
+            try:
+                self._detach(output)
+                signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
+                work(Parent(requests, answers))
+                os._exit(0)
+            finally:
+                os._exit(1)
+        signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
+        for end in (output, requests, answers):
+            os.close(end)
+        self.pipes = [self._output, self._requests]
+        for pipe in self.pipes:
+            os.set_blocking(pipe, False)
+
+    def _detach(self, output: int) -> None:
+        os.setsid()
+        signal.set_wakeup_fd(-1)
+        for number in (*STOP_SIGNALS, signal.SIGCHLD):
+            signal.signal(number, signal.SIG_DFL)
+        nothing = os.open(os.devnull, os.O_RDONLY)
+        for source, target in ((nothing, 0), (output, 1), (output, 2)):
+            os.dup2(source, target)
+        for end in (nothing, output, self._output, self._requests, self._answers):
+            os.close(end)
+
+    def output(self) -> bytes:
+        """All that is in the pipe now. It never waits, because a background process may hold the pipe open."""
+        return self._read(self._output)
+
+    def request(self) -> dict[str, Any] | None:
+        self._unparsed += self._read(self._requests)
+        if not self._unparsed.endswith(b"\n"):
+            return None
+        line, self._unparsed = self._unparsed, b""
+        return dict(json.loads(line))
+
+    def answer(self, answer: dict[str, Any]) -> None:
+        try:
+            with open(self._answers, "wb", closefd=False) as pipe:
+                pipe.write(json.dumps(answer).encode() + b"\n")
+        except BrokenPipeError:
+            pass  # it has died, which `reap` will find
+
+    def _read(self, pipe: int) -> bytes:
+        if pipe not in self.pipes:
+            return b""
+        try:
+            data = os.read(pipe, _PIPE_BYTES)
+        except BlockingIOError:
+            return b""
+        if not data:
+            self.pipes.remove(pipe)
+        return data
+
+    def reap(self) -> None:
+        """Collects every process that has ended, orphans too. `exit_code` is negative after a signal."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self._pid:
+                    self.exit_code = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            pass
+
+    def interrupt(self) -> None:
+        """Tells the task's process that its time is up."""
+        if self.exit_code is None:
+            os.kill(self._pid, signal.SIGALRM)
+
+    def signal_all(self, number: int) -> None:
+        """Signals the task's group or, as PID 1, every other process of the container."""
+        try:
+            os.kill(-1 if os.getpid() == 1 else -self._pid, number)
+        except OSError:
+            if self.exit_code is None:  # it has no group yet
+                os.kill(self._pid, number)

@@ -1,0 +1,60 @@
+"""A task's XComs, to and from the controller."""
+
+from __future__ import annotations
+
+import json
+
+from kubedag.worker import xcom
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
+    from typing import Any
+
+    from kubedag.worker.client import Client
+    from kubedag.worker.protocol import Pull, Report
+
+_INLINE_BYTES = 1024
+
+
+def too_large(what: str, limit: int) -> ValueError:
+    return ValueError(
+        f"{what} is over the limit of {limit:,} bytes for an XCom. Save the data elsewhere and pass its address, "
+        "or set doXcomPush: false."
+    )
+
+
+class Results:
+    def __init__(self, client: Client, limit: int, secrets: Collection[str] = ()) -> None:
+        self._client, self._limit, self._secrets = client, limit, secrets
+
+    def pull(self, request: Pull) -> list[Any]:
+        return list(json.loads(self._client.call("pull", json.dumps(request).encode())))
+
+    def push(self, key: str, value: object) -> None:
+        if not isinstance(key, str) or not key:
+            raise TypeError(f"An XCom's key must be text, and not empty: got {key!r}.")
+        self._store(key, value, xcom.dumps(value))
+
+    def success(self, value: object) -> Report:
+        """The report of a task that returned `value`, which goes ahead of it unless it is small."""
+        if value is None:
+            return {"outcome": "success"}
+        text = xcom.dumps(value)
+        if len(text) <= min(_INLINE_BYTES, self._limit) and not self._is_sensitive(text):
+            return {"outcome": "success", "result": text}
+        self._store("return_value", value, text)
+        return {"outcome": "success"}
+
+    def _store(self, key: str, value: object, text: str) -> None:
+        if len(text) > self._limit:
+            raise too_large(f"The value of {key!r}, at {len(text):,} bytes,", self._limit)
+        query = "key=" + "".join(chr(byte) if bytes([byte]).isalnum() else f"%{byte:02X}" for byte in key.encode())
+        if (length := xcom.length(xcom.flatten(value))) is not None:
+            query += f"&length={length}"
+        if self._is_sensitive(text):
+            query += "&sensitive=1"
+        self._client.call(f"push?{query}", text.encode())
+
+    def _is_sensitive(self, text: str) -> bool:
+        return any(secret in text for secret in self._secrets)

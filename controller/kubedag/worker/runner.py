@@ -1,0 +1,246 @@
+"""What the task's own process does: prepare, run the work, and tell the supervisor how it ended."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+
+from kubedag.worker import context as contexts
+from kubedag.worker import exceptions, templates
+from kubedag.worker.results import Results, too_large
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Collection, Iterator
+    from typing import Any, TextIO
+
+    from kubedag.worker.child import Parent
+    from kubedag.worker.client import Client
+    from kubedag.worker.protocol import Assignment, Report
+
+POLICY_SECONDS = 10
+_OUTCOMES: dict[type[BaseException], Any] = {
+    exceptions.AirflowSkipException: "skipped",
+    exceptions.AirflowFailException: "fatal",
+    exceptions.AirflowSensorTimeout: "sensor_timeout",
+    exceptions.AirflowTaskTimeout: "timeout",
+}
+
+
+def run(assignment: Assignment, client: Client, parent: Parent, secrets: Collection[str]) -> None:
+    task = _Task(assignment, Results(client, assignment["max_xcom_bytes"], secrets), parent)
+    try:
+        task.conclude(*task.attempt())
+    finally:
+        task.clean_up()
+
+
+def decide_for(report: Report, assignment: Assignment, client: Client, parent: Parent) -> None:
+    """Asks the retry policy about a task whose process ended without a word."""
+    task = _Task(assignment, Results(client, assignment["max_xcom_bytes"]), parent)
+    try:
+        task.prepare()
+        task.conclude(report, timeout_error(assignment) if report["outcome"] == "timeout" else None)
+    finally:
+        task.clean_up()
+
+
+def needs_decision(report: Report, assignment: Assignment) -> bool:
+    return bool(assignment["policies"]) and report["outcome"] in ("failed", "timeout") and "decision" not in report
+
+
+def timeout_error(assignment: Assignment) -> exceptions.AirflowTaskTimeout:
+    return exceptions.AirflowTaskTimeout(
+        f"The task ran past its executionTimeout of {assignment['execution_timeout'] or 0:g} s."
+    )
+
+
+def exit_report(code: int) -> Report:
+    """The report for a process that failed. A negative code is a signal."""
+    if code < 0:
+        message = f"The task was killed by signal {-code} ({signal.strsignal(-code)})."
+        return {"outcome": "killed", "exit_code": 128 - code, "message": message}
+    message = (
+        f"The task exited with code {code}." if code else "The task's process exited before its function returned."
+    )
+    return {"outcome": "failed", "exit_code": code, "message": message}
+
+
+def exception_report(error: BaseException) -> Report:
+    kind = type(error)
+    try:
+        words = str(error)
+    except Exception:
+        words = ""
+    report: Report = {
+        "outcome": next((outcome for special, outcome in _OUTCOMES.items() if isinstance(error, special)), "failed"),
+        "exception": f"{kind.__module__}.{kind.__qualname__}",
+        "message": f"{kind.__name__}: {words[:100_000]}" if words else kind.__name__,
+    }
+    if isinstance(error, SystemExit) and isinstance(error.code, int):
+        report["exit_code"] = error.code % 256
+    return report
+
+
+class _Task:
+    def __init__(self, assignment: Assignment, results: Results, parent: Parent) -> None:
+        self._assignment, self._results, self._parent = assignment, results, parent
+        self._folder: str | None = None
+        self._context: contexts.Context | None = None
+
+    @property
+    def context(self) -> contexts.Context:
+        if self._context is None:
+            self._context = contexts.build(self._assignment["facts"], self._results.pull, self._results.push)
+            contexts.set_current_context(self._context)
+        return self._context
+
+    def prepare(self) -> None:
+        assignment, facts = self._assignment, self._assignment["facts"]
+        sys.stdout, sys.stderr = _log_stream(1), _log_stream(2)
+        if assignment["python"] or assignment["policies"] or facts["user_macros"]:
+            from kubedag.worker import user_code
+
+            sys.path.append(os.getcwd())
+            if facts["files"]:
+                self._folder = user_code.unpack(facts["files"])
+        os.environ.update(contexts.environment(facts))
+
+    def clean_up(self) -> None:
+        if self._folder:
+            import shutil
+
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def attempt(self) -> tuple[Report, BaseException | None]:
+        try:
+            try:
+                signal.signal(signal.SIGALRM, self._time_out)
+                self.prepare()
+                for name, text in self._assignment["env"].items():
+                    os.environ[name] = templates.render(text, self.context) if templates.is_template(text) else text
+                script = self._assignment["bash"]
+                return (self._run_python() if script is None else self._run_bash(script)), None
+            finally:
+                signal.signal(signal.SIGALRM, signal.SIG_IGN)
+                _run_exit_handlers()
+        except BaseException as error:
+            report = exception_report(error)
+            if report["outcome"] != "skipped" and not isinstance(error, exceptions.UnsafeTemplate):
+                from kubedag.worker.user_code import print_traceback
+
+                print_traceback(error)
+            return report, error
+
+    def conclude(self, report: Report, error: BaseException | None) -> None:
+        self._parent.ask(report=report)
+        if needs_decision(report, self._assignment):
+            from kubedag.worker import judge
+
+            decision = judge.decide(self._assignment, report, error, self.context, self._parent.say, POLICY_SECONDS)
+            self._parent.ask(report={**report, "decision": decision})
+
+    def _time_out(self, *_: object) -> None:
+        raise timeout_error(self._assignment)
+
+    def _ask(self, **request: Any) -> Any:
+        """Asks the supervisor, which knows of a timeout even if the task caught it or took over the signal."""
+        # Half a request or answer would leave the two out of step.
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
+        try:
+            answer = self._parent.ask(**request)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        if answer["timed_out"]:
+            self._time_out()
+        return answer
+
+    def _pokes(self) -> Iterator[None]:
+        """Yields when it is time to poke: once, unless the task is a sensor that keeps its pod."""
+        yield
+        sensor = self._assignment["sensor"]
+        delays = list(sensor["delays"]) if sensor else []
+        while delays:
+            delay = delays.pop(0) if len(delays) > 1 else delays[0]
+            if self._ask(say=f"Not yet. Poking again in {delay:g} s")["stopped"]:
+                return
+            time.sleep(delay)
+            yield
+
+    def _run_python(self) -> Report:
+        from kubedag.worker import python_task
+
+        python, is_sensor = self._assignment["python"], self._assignment["sensor"] is not None
+        assert python is not None
+        call: Callable[[], Any] = python_task.prepare(python, self.context)
+        for _ in self._pokes():
+            value = call()
+            if not is_sensor or value:
+                break
+        else:
+            self._ask(done=True)
+            return {"outcome": "not_yet"}
+        _run_exit_handlers()
+        self._ask(done=True)
+        if not self._assignment["keep_result"]:
+            return {"outcome": "success"}
+        if is_sensor:
+            value = getattr(value, "xcom_value", None)
+        if python["multiple_outputs"] and value is not None:
+            for key, each in python_task.outputs(value).items():
+                self._results.push(key, each)
+        return self._results.success(value)
+
+    def _run_bash(self, script: str) -> Report:
+        if templates.is_template(script):
+            script = templates.render_shell(script, self.context)
+        sensor, skip_codes = self._assignment["sensor"], self._assignment["skip_codes"]
+        for _ in self._pokes():
+            code = _run_shell(script)
+            answer = self._ask(last_line=True, done=code == 0)
+            if code == 0:
+                if answer.get("last_line", "") is None:
+                    raise too_large("The last line of output", self._assignment["max_xcom_bytes"])
+                return self._results.success(answer.get("last_line") or None)
+            if code in skip_codes:
+                return {"outcome": "skipped", "exit_code": code, "message": f"The task exited with code {code}."}
+            if not sensor or code < 0 or sensor["retry_exit_code"] not in (None, code):
+                return exit_report(code)
+        return {"outcome": "not_yet"}
+
+
+def _log_stream(descriptor: int) -> TextIO:
+    return open(descriptor, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)
+
+
+def _run_shell(script: str) -> int:
+    """Runs the script to its end. A signal that stops it reaches this process too, which has to outlast it."""
+    handlers = {
+        signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: None),
+        signal.SIGALRM: signal.signal(signal.SIGALRM, lambda *_: os.killpg(0, signal.SIGTERM)),
+    }
+
+    def spawn(shell: str) -> int:
+        return os.posix_spawnp(shell, [shell, "-c", script], os.environ, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
+
+    try:
+        try:
+            pid = spawn("bash")
+        except FileNotFoundError:
+            pid = spawn("/bin/sh")
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _run_exit_handlers() -> None:
+    """Does what Python would on its way out, which a fork that ends in `os._exit` skips."""
+    import atexit
+
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__):
+        if stream and not getattr(stream, "closed", False):
+            stream.flush()

@@ -1,0 +1,19 @@
+import pytest
+from jinja2 import UndefinedError
+
+from kubedag.worker import context, templates
+from tests.oracle import cases
+from tests.unit.worker.harness import facts
+
+
+@pytest.mark.parametrize("case", cases("templates"), ids=lambda case: case["id"])
+def test_a_template_renders_as_in_airflow(case):
+    run = {**case["dag_run"], "run_id": "{run_type}__{run_after}".format(**case["dag_run"])}
+    known = facts(run=run, **{name: case[name] for name in ("dag_id", "task_id", "timezone", "params")})
+    values = context.build(known, lambda _: [], None)
+    if "error" in case["expected"]:
+        assert case["expected"]["error"] == "UndefinedError"
+        with pytest.raises(UndefinedError):
+            templates.render(case["template"], values)
+    else:
+        assert templates.render(case["template"], values) == case["expected"]["text"]

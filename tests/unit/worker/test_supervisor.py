@@ -1,0 +1,121 @@
+import subprocess
+import sys
+
+import pytest
+
+from kubedag.worker import pod
+from tests.unit.worker.harness import Worker, assignment, run, wait_for
+
+UNTIL_TOLD = "echo ready; until [ -e go ]; do sleep 0.05; done; "
+BOTH_IMAGES = pytest.mark.parametrize("bare", [None, sys.executable], ids=["own image", "foreign image"])
+
+
+def test_a_silent_controller_neither_blocks_the_task_nor_loses_its_log():
+    with Worker(assignment(bash=UNTIL_TOLD + "seq 900000; touch finished", keep_result=False)) as worker:
+        wait_for(lambda: "ready" in worker.log)
+        worker.statuses.update(beat=503, report=503)
+        (worker.folder / "go").touch()
+        wait_for(worker.read_termination)
+        del worker.statuses["beat"]
+        wait_for(lambda: worker.calls.count("report") > 1)
+        worker.statuses.clear()
+        worker.wait()
+    assert worker.report == {"outcome": "success"}
+    assert worker.log_bytes == worker.stdout
+    assert worker.log.splitlines()[2:-1] == [str(n + 1) for n in range(900000)]
+
+
+def test_waiting_to_store_a_result_is_not_a_timeout():
+    work = assignment(bash="printf %02000d 1", execution_timeout=1)
+    with Worker(work, statuses={"push": 503}) as worker:
+        wait_for(lambda: worker.calls.count("push") > 5)
+        worker.statuses.clear()
+        assert worker.wait().report == {"outcome": "success"}
+
+
+def test_heartbeats_go_on_while_the_task_is_frozen():
+    with Worker(assignment(source="import os\ndef main(): print('ready'); os.kill(os.getpid(), 19)")) as worker:
+        wait_for(lambda: "ready" in worker.log)
+        worker.calls.clear()
+        wait_for(lambda: worker.calls.count("beat") > 3)
+        worker.stop_within = 0.1
+        assert worker.wait().report["outcome"] == "killed"
+
+
+@pytest.mark.parametrize("how", ["sigterm", "stop_within", "refusal"])
+def test_a_stopped_task_is_killed_even_if_it_exits_0(how):
+    with Worker(assignment(bash="trap 'echo bye; exit 0' TERM; " + UNTIL_TOLD)) as worker:
+        wait_for(lambda: "ready" in worker.log)
+        if how == "sigterm":
+            worker.process.terminate()
+        elif how == "stop_within":
+            worker.stop_within = 30
+        else:
+            worker.statuses["beat"] = 403
+        worker.wait()
+    assert (worker.termination["outcome"], worker.exit_code) == ("killed", 143)
+    assert b"\nbye\n" in worker.stdout
+    assert worker.report == (None if how == "refusal" else worker.termination)
+
+
+def test_sigterm_after_the_end_keeps_the_outcome():
+    with Worker(assignment(bash="echo 1"), statuses={"report": 503}) as worker:
+        wait_for(lambda: "report" in worker.calls)
+        worker.process.terminate()
+        worker.wait()
+    assert (worker.termination, worker.exit_code) == ({"outcome": "success", "result": '"1"'}, 0)
+
+
+def test_a_background_process_neither_delays_the_end_nor_survives_it():
+    pid = run(assignment(bash="sleep 99 & echo $!")).report["result"].strip('"')
+    wait_for(lambda: subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True).stdout[:1] in (b"", b"Z"))
+
+
+@BOTH_IMAGES
+def test_a_worker_that_reaches_no_controller_names_the_address(bare):
+    with Worker(assignment(), listening=False, bare=bare, env={"KUBEDAG_CLAIM_TIMEOUT": "0.1"}) as worker:
+        worker.wait()
+    assert worker.termination["outcome"] == "unclaimed"
+    assert worker.url in worker.termination["message"]
+
+
+def test_a_claim_that_may_have_been_stored_is_not_abandoned():
+    with Worker(assignment(bash="true"), statuses={"claim": 503}, env={"KUBEDAG_CLAIM_TIMEOUT": "0"}) as worker:
+        wait_for(lambda: len(worker.calls) > 2)
+        worker.statuses.clear()
+        assert worker.wait().report == {"outcome": "success"}
+
+
+def test_a_refused_claim_runs_nothing_and_claims_no_outcome():
+    with Worker(assignment(bash="true"), statuses={"claim": 403}) as worker:
+        worker.wait()
+    assert (worker.calls, worker.termination, worker.exit_code) == (["claim"], None, 1)
+
+
+def test_a_plain_command_loads_nothing_slow():
+    code = "import sys; a = set(sys.modules); import kubedag.worker.supervisor; print(*set(sys.modules) - a)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"typing", "dataclasses", "subprocess", "tempfile", "logging", "datetime", "jinja2"} & set(loaded)
+
+
+def test_the_bundle_gives_a_bare_python_templates_zones_and_locales():
+    source = """
+import pendulum
+from kubedag.sdk import AirflowSkipException
+def main(text, logical_date):
+    return [text, logical_date.in_timezone("Asia/Seoul").format("dddd H", locale="ko"), "/vendor/" in pendulum.__file__]
+"""
+    work = assignment(source=source)
+    work["python"]["args"] = ["{{ macros.dateutil.parser.parse('2 Jan 2020') | ds }}"]
+    ended = run(work, bare=sys.executable, env={"PYTHONTZPATH": ""})
+    assert ended.report.get("result") == '["2020-01-02","\\ubaa9\\uc694\\uc77c 9",true]', ended.log
+
+
+@pytest.mark.parametrize("counters", ["oom 1\noom_kill {}\noom_group_kill 0\n", "oom_kill_disable 0\noom_kill {}\n"])
+def test_a_rise_in_the_cgroups_kills_is_out_of_memory(counters, tmp_path, monkeypatch):
+    (path := tmp_path / "counters").write_text(counters.format(2))
+    monkeypatch.setattr(pod, "_OOM_COUNTERS", [path])
+    watched = pod.Pod()
+    assert not watched.ran_out_of_memory()
+    path.write_text(counters.format(3))
+    assert watched.ran_out_of_memory()
