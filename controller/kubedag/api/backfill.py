@@ -44,6 +44,8 @@ class BackfillStatus(Model):
     """How many intervals it covers."""
     reached: int = 0
     """How many of them it has dealt with."""
+    active: tuple[str, ...] = ()
+    """The names of its runs that have not ended."""
     skipped: int = 0
     """How many already had a run that was left alone."""
     succeeded: int = 0

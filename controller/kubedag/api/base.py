@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
 
 GROUP = "kubedag.io"
@@ -36,6 +36,12 @@ class Spec(Model):
     """Written by users. An unknown field is a typo."""
 
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, given: Any) -> Any:
+        # The API server drops them too.
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
 
     def to_json(self) -> Json:
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)

@@ -1,11 +1,13 @@
 """The Dag resource."""
 
+import json
 from datetime import datetime
+from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import Field, WithJsonSchema
 
-from kubedag.api import limits
+from kubedag.api import limits, names
 from kubedag.api.base import Condition, Json, Model, Resource, Spec
 from kubedag.api.executor import ExecutorConfig
 from kubedag.api.mapping import Group
@@ -149,6 +151,16 @@ class Dag(Resource):
     @property
     def dag_id(self) -> str:
         return str(self.spec.get("dagId") or self.name)
+
+    @property
+    def versioned_spec(self) -> Json:
+        """Pausing makes no new version."""
+        return {field: value for field, value in self.spec.items() if field != "paused"}
+
+    @cached_property
+    def revision(self) -> str:
+        """The name of the ControllerRevision of this version."""
+        return names.hashed(self.name, self.uid, json.dumps(self.versioned_spec, sort_keys=True))
 
     @property
     def spec_paused(self) -> bool:

@@ -2,11 +2,13 @@
 
 from datetime import datetime
 from typing import Literal
+from uuid import uuid4
 
 from pydantic import Field
 
-from kubedag.api.base import Condition, Json, Model, Resource, Spec
-from kubedag.api.dag import DataInterval
+from kubedag.api import names
+from kubedag.api.base import Condition, Json, Metadata, Model, Resource, Spec
+from kubedag.api.dag import Dag, DataInterval
 from kubedag.api.request import TaskSelector
 from kubedag.api.states import RunState, RunType, State
 from kubedag.api.tries import Notice
@@ -15,6 +17,8 @@ from kubedag.api.tries import Notice
 class Parent(Spec):
     """The task that triggered a run."""
 
+    dag: str
+    """The name of its Dag."""
     dag_run: str
     """The name of its DagRun."""
     task_id: str
@@ -112,6 +116,12 @@ class DagRunStatus(Model):
     """`Finished` and `Succeeded`."""
 
 
+class RunMetadata(Metadata):
+    generate_name: str | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
 class DagRun(Resource):
     """One run of a Dag."""
 
@@ -129,6 +139,7 @@ class DagRun(Resource):
     }
     selectable_fields = (".spec.dag", ".status.state", ".status.runId")
 
+    metadata: RunMetadata
     spec: DagRunSpec
     status: DagRunStatus = DagRunStatus()
 
@@ -137,9 +148,35 @@ class DagRun(Resource):
         return self.status.state in (RunState.SUCCESS, RunState.FAILED)
 
     @property
+    def run_type(self) -> RunType:
+        return self.status.run_type or self.spec.run_type
+
+    @property
     def conf(self) -> Json:
         return self.spec.conf if self.status.conf is None else self.status.conf
 
     @property
     def key(self) -> str:
-        return self.status.key or self.uid
+        if self.status.key:
+            return self.status.key
+        noted = self.metadata.annotations.get(names.KEY_ANNOTATION, "")
+        return noted if noted.startswith(names.run_key(self.name, "")) else names.run_key(self.name, self.uid)
+
+    @property
+    def archived(self) -> bool:
+        """Whether it was read from the store, and has no object."""
+        return not self.metadata.resource_version
+
+    @property
+    def named_by_user(self) -> bool:
+        return not self.metadata.generate_name and self.metadata.labels.get(names.MANAGED_BY_LABEL) != "kubedag"
+
+    @classmethod
+    def new(cls, dag: Dag, name: str, spec: DagRunSpec, key: str | None = None) -> Json:
+        """The body of a run that kubedag makes, which needs no adopting and may be archived."""
+        labels = {**names.labels(dag.name), names.MANAGED_BY_LABEL: "kubedag"}
+        if spec.backfill:
+            labels[names.BACKFILL_LABEL] = names.label_value(spec.backfill)
+        body = cls.manifest(dag.namespace, name, labels=labels, owner=dag, spec=spec.to_json())
+        body["metadata"]["annotations"] = {names.KEY_ANNOTATION: key or names.run_key(name, str(uuid4()))}
+        return body

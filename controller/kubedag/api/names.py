@@ -10,6 +10,7 @@ TASK_LABEL = "kubedag.io/task"
 CALLBACK_LABEL = "kubedag.io/callback"
 BACKFILL_LABEL = "kubedag.io/backfill"
 MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
+KEY_ANNOTATION = "kubedag.io/key"
 POD_SELECTOR = f"{MANAGED_BY_LABEL}=kubedag"
 
 _LONGEST = 63
@@ -53,9 +54,14 @@ def identified_run_name(dag: str, run_id: str) -> str:
     return hashed(f"{dag[:30]}-{run_id}", dag, run_id)
 
 
-def instance_name(run: str, run_key: str, task_id: str, map_index: int) -> str:
+def run_key(run: str, unique: str) -> str:
+    """Begins with a hash of the name, so that a manifest copied under another name does not take the key along."""
+    return f"{digest(run)}-{unique}"
+
+
+def instance_name(run: str, key: str, task_id: str, map_index: int) -> str:
     index = f"-{map_index}" if map_index >= 0 else ""
-    return hashed(f"{run[:26]}-{task_id[:19]}{index}", run_key, task_id)
+    return hashed(f"{run[:26]}-{task_id[:19]}{index}", key, task_id, map_index)
 
 
 def pod_name(owner: str, owner_uid: str, attempt: int) -> str:

@@ -11,7 +11,7 @@ from kubedag.api.retry import RetryPolicy
 from kubedag.api.scalars import UNTYPED, Date, Duration, OneOrMany, PositiveDuration
 from kubedag.api.states import TriggerRule
 from kubedag.api.waiting import Input, TriggerDag, Wait
-from kubedag.api.work import Container, Hooks, Python, Sensor
+from kubedag.api.work import Container, Hook, Hooks, Python, Sensor
 
 POD_KINDS = ("bash", "python", "container")
 KINDS = (*POD_KINDS, "empty", "latest_only", "wait", "trigger_dag", "input")
@@ -57,9 +57,9 @@ class TaskSettings(Spec):
     queued_timeout: PositiveDuration | None = None
     """How long the pod may take to start before the try fails. The chart sets the default."""
     start_date: Date | None = None
-    """Runs with an earlier logical date leave this task out, unless they are backfills."""
+    """Runs with an earlier logical date skip this task, unless they are backfills."""
     end_date: Date | None = None
-    """Runs with a later logical date leave this task out."""
+    """Runs with a later logical date skip this task."""
     depends_on_past: bool = False
     """Whether it waits until it has succeeded or been skipped in the previous run."""
     wait_for_downstream: bool = False
@@ -88,6 +88,13 @@ class TaskSettings(Spec):
     """Whether a final failure is mailed."""
     email_on_retry: bool = True
     """Whether a retry is mailed."""
+
+    def hooks(self, event: str) -> list[Hook]:
+        hooks: list[Hook] = getattr(self, f"on_{event}")
+        return hooks
+
+    def recipients(self, event: str) -> list[str]:
+        return self.email if {"failure": self.email_on_failure, "retry": self.email_on_retry}.get(event) else []
 
 
 class Marker(Spec):

@@ -15,6 +15,8 @@ class TaskInstanceSpec(Model):
     """The task's id."""
     map_index: int = -1
     """The position in a mapped task's input, or -1."""
+    recreated: bool | None = None
+    """Whether it stands for an instance that had started and was deleted or archived. That one is not run again."""
 
 
 class TaskInstance(Resource):

@@ -92,6 +92,8 @@ class Budgets(Model):
     """Disruption retries used."""
     replacements: int = 0
     """Pods of this try that were lost before the task began."""
+    refusals: int = 0
+    """How often a quota or the API server has put off this try's pod."""
     reschedules: int = 0
     """How often this try has been rescheduled."""
     first_reschedule: datetime | None = None
@@ -163,6 +165,15 @@ class TryStatus(Outcome):
     def settled_state(self) -> State:
         """The state to act on. An end written from outside counts only once the controller has dealt with it."""
         return State.RUNNING if self.live and self.state is not State.QUEUED else self.state
+
+    @property
+    def try_open(self) -> bool:
+        """Whether the try has begun and not ended. It stays open while it is rescheduled or its pod is replaced."""
+        return self.try_number > (self.history[-1].try_number if self.history else 0)
+
+    @property
+    def untouched(self) -> bool:
+        return self.state is State.NONE and not self.try_number and not self.epoch
 
     def xcom(self, key: str) -> XCom | None:
         return next((xcom for xcom in self.xcoms if xcom.key == key), None)

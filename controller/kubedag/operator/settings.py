@@ -34,6 +34,11 @@ class Settings(BaseSettings):
     queued_timeout: PositiveDuration = Field("10m")
     keep_failed_pods: Duration = Field("1h")
     keep_requests: Duration = Field("1h")
+    # Finished runs past either bound lose their objects, and stay in the store.
+    keep_runs_per_dag: int = Field(100, ge=1)
+    keep_objects: int = Field(50_000, ge=1)
+    delete_history_after: PositiveDuration | None = None
+    max_log_bytes: int = Field(1024**3, ge=1)
     log_level: str = "INFO"
 
     smtp_host: str | None = None

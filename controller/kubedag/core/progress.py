@@ -1,0 +1,219 @@
+"""The facts about one run that decide what starts next. Taking in a change costs no more than the edges it touches."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from kubedag.api.states import ENDED, FAILURES, State, TriggerRule
+from kubedag.api.tries import TryStatus
+from kubedag.core import branching, expansion, trigger_rules
+from kubedag.core.plan import Plan, Role
+
+# A task id and a map index. A mapped task that has no indexes yet, or none at all, has the one instance -1.
+Slot = tuple[str, int]
+_UNFINISHED = frozenset({State.RUNNING})
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The state that an instance that has not started should go to: `scheduled` to run, `none` to wait, or an end."""
+
+    state: State
+    reason: str | None = None
+    message: str | None = None
+
+
+RUN, WAIT = Verdict(State.SCHEDULED), Verdict(State.NONE)
+
+
+def _seen_as(status: TryStatus) -> State:
+    state = status.settled_state
+    return state if state in ENDED else State.RUNNING
+
+
+class Progress:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._statuses: dict[str, dict[int, TryStatus]] = {task: {} for task in plan.tasks}
+        self._counts: dict[str, Counter[State]] = defaultdict(Counter)
+        # The states that occur among a task's instances. One with no instances yet is unfinished.
+        self._states = dict.fromkeys(plan.tasks, _UNFINISHED)
+        self._unfinished = set(plan.tasks)
+        # For each task, how many of the tasks that it needs show each state, but for those it shares an index with.
+        self._tally = {
+            task: Counter((role, State.RUNNING) for other, role in needs.items() if not plan.share_index(task, other))
+            for task, needs in plan.needs.items()
+        }
+        self._skips: dict[tuple[str, int | None], set[Slot]] = defaultdict(set)
+        self._widths: dict[str, int | Verdict] = {}
+        self._unchecked = set(plan.tasks)
+
+    def observe(self, slot: Slot, status: TryStatus | None) -> set[Slot]:
+        """Takes in an instance's status, or its deletion. Returns the instances whose verdict may have changed."""
+        task, index = slot
+        if task not in self._statuses:
+            return set()
+        was_expanding = self._expanding(task)
+        statuses, counts = self._statuses[task], self._counts[task]
+        old = statuses.pop(index, None)
+        if status:
+            statuses[index] = status
+        before, after = old and _seen_as(old), status and _seen_as(status)
+        if before == after:
+            return set()
+        counts.subtract([before] if before else [])
+        counts.update([after] if after else [])
+        self._unchecked.add(task)
+        affected = self._update_skips(slot, old, status)
+        affected |= {(other, index) for other, _ in self.plan.needed_by[task] if self.plan.share_index(task, other)}
+        tasks = self._update_tallies(task)
+        if was_expanding and not self._expanding(task):
+            tasks.add(task)
+        return affected | {(other, each) for other in tasks for each in self._statuses[other]}
+
+    def _update_tallies(self, task: str) -> set[str]:
+        before, after = self._states[task], frozenset(+self._counts[task]) or _UNFINISHED
+        if before == after:
+            return set()
+        self._states[task] = after
+        (self._unfinished.add if State.RUNNING in after else self._unfinished.discard)(task)
+        affected = set()
+        for other, role in self.plan.needed_by[task]:
+            if self.plan.share_index(task, other):
+                continue
+            tally = self._tally[other]
+            occurring = set(+tally)
+            tally.subtract((role, state) for state in before)
+            tally.update((role, state) for state in after)
+            if set(+tally) != occurring:
+                affected.add(other)
+            if (node := self.plan.expansion.get(other)) and any(each.from_task == task for each in node.sources):
+                self._widths.pop(node.id, None)
+                affected |= self.plan.tasks_of([node.id])
+        self._unchecked |= affected
+        return affected
+
+    def _update_skips(self, slot: Slot, old: TryStatus | None, new: TryStatus | None) -> set[Slot]:
+        affected: set[Slot] = set()
+        task = self.plan.tasks[slot[0]]
+        for status, apply in ((old, set.discard), (new, set.add)):
+            if status and status.follow is not None and _seen_as(status) is State.SUCCESS:
+                for other in branching.skipped_by(self.plan, task, status.follow):
+                    shared = self.plan.share_index(task.id, other)
+                    apply(self._skips[other, slot[1] if shared else None], slot)
+                    affected |= {(other, index) for index in ([slot[1]] if shared else self._statuses[other])}
+        return affected
+
+    def width(self, task: str) -> int | Verdict:
+        """How many indexes a mapped task has, or what becomes of it because that is not known."""
+        node = self.plan.expansion[task]
+        if node.id not in self._widths:
+            try:
+                self._widths[node.id] = self._measure(task)
+            except ValueError as error:
+                self._widths[node.id] = Verdict(State.FAILED, "ExpansionFailed", f"It cannot be expanded: {error}.")
+        return self._widths[node.id]
+
+    def _measure(self, task: str) -> int | Verdict:
+        sources = self.plan.expansion[task].sources
+        producers = {source.from_task: self._states[source.from_task] for source in sources if source.from_task}
+        for producer, states in producers.items():
+            if states & FAILURES:
+                return Verdict(State.UPSTREAM_FAILED, "NoInput", f"Task {producer!r}, which gives its input, failed.")
+        if any(State.RUNNING in states for states in producers.values()):
+            return WAIT
+        for producer, states in producers.items():
+            if State.SUCCESS not in states:
+                return Verdict(State.SKIPPED, "NoInput", f"Task {producer!r}, which gives its input, was skipped.")
+        width = 1
+        for source in sources:
+            if source.from_task is None:
+                width *= len(source.values or ())
+            else:
+                statuses = self._statuses[source.from_task].values()
+                width *= expansion.source_length(source, statuses, mapped=source.from_task in self.plan.expansion)
+        return expansion.check_width(width)
+
+    def _expanding(self, task: str) -> bool:
+        """No index starts before all exist, or the task could look finished while some are still to be made."""
+        width = self.width(task) if task in self.plan.expansion else 0
+        statuses = self._statuses[task]
+        return isinstance(width, int) and width > 0 and (-1 in statuses or len(statuses) < width)
+
+    def shape_changes(self) -> tuple[list[Slot], list[Slot]]:
+        """The instances to create, and those to delete after that."""
+        missing: list[Slot] = []
+        surplus: list[Slot] = []
+        for task in list(self._unchecked):
+            statuses, size = self._statuses[task], len(missing) + len(surplus)
+            width = self.width(task) if task in self.plan.expansion else None
+            if task not in self._unfinished:
+                pass
+            elif isinstance(width, int) and width:
+                if self._expanding(task):
+                    missing += [(task, index) for index in range(width) if index not in statuses]
+                    surplus += [(task, -1)] if -1 in statuses else []
+            elif not statuses or (width == 0 and -1 not in statuses):
+                missing.append((task, -1))
+            if size == len(missing) + len(surplus):
+                self._unchecked.discard(task)
+        return sorted(missing), surplus
+
+    def verdict(self, slot: Slot) -> Verdict:
+        task, index = slot
+        if task not in self.plan.tasks or (index >= 0 and task not in self.plan.expansion):
+            return Verdict(State.REMOVED, "NotInDag", "The run's version of the Dag has no such task.")
+        width = self.width(task) if task in self.plan.expansion else None
+        if self._expanding(task) or (width == 0 and -1 not in self._statuses[task]):
+            return WAIT
+        if isinstance(width, int) and index >= width:
+            return Verdict(State.REMOVED, "NotInInput", f"The input now has only {width} items.")
+        if chooser := min(self._skips.get((task, None), set()) | self._skips.get(slot, set()), default=None):
+            return Verdict(State.SKIPPED, "NotChosen", f"Task {chooser[0]!r} did not choose it.")
+        if isinstance(width, Verdict) and width.state is State.UPSTREAM_FAILED:
+            return width
+        by_rule = self._by_rule(slot)
+        if by_rule is not RUN:
+            return width if isinstance(width, Verdict) and by_rule is WAIT else by_rule
+        if width == 0:
+            return Verdict(State.SKIPPED, "EmptyInput", "Its input is empty.")
+        return width if isinstance(width, Verdict) else RUN
+
+    def _by_rule(self, slot: Slot) -> Verdict:
+        rule = self.plan.tasks[slot[0]].trigger_rule
+        if rule is TriggerRule.ALWAYS:
+            return RUN
+        seen = self._needed_states(slot)
+        upstream = seen[Role.UPSTREAM] | seen[Role.UPSTREAM_SETUP]
+        for_setups = trigger_rules.evaluate(TriggerRule.ALL_SUCCESS, seen[Role.DISTANT_SETUP])
+        if for_setups in ENDED:
+            return Verdict(for_setups, "SetupNotSuccessful", "A setup that it needs did not succeed.")
+        state = trigger_rules.evaluate(rule, upstream, seen[Role.UPSTREAM_SETUP])
+        if state is State.NONE and State.RUNNING not in upstream:
+            state = State.SKIPPED  # nothing upstream will change, so it would wait for ever
+        if state in ENDED:
+            ended = ", ".join(sorted(upstream - _UNFINISHED))
+            return Verdict(state, "TriggerRule", f"Its trigger rule is {rule}, and upstream tasks ended as: {ended}.")
+        return WAIT if State.NONE in (state, for_setups) or State.RUNNING in seen[Role.SCOPE] else RUN
+
+    def _needed_states(self, slot: Slot) -> dict[Role, set[State]]:
+        task, index = slot
+        seen: dict[Role, set[State]] = defaultdict(set)
+        for role, state in +self._tally[task]:
+            seen[role].add(state)
+        for other, role in self.plan.needs[task].items() if task in self.plan.expansion else ():
+            if self.plan.share_index(task, other):
+                if status := self._statuses[other].get(index):
+                    seen[role].add(_seen_as(status))
+                else:
+                    seen[role] |= self._states[other] if other not in self._unfinished else _UNFINISHED
+        return seen
+
+    @property
+    def finished(self) -> bool:
+        return not self._unfinished
+
+    def failed_leaves(self) -> list[str]:
+        return [task for task in self.plan.leaves if self._states[task] & FAILURES]
+
+    def failed_tasks(self) -> list[str]:
+        return [task for task, states in self._states.items() if State.FAILED in states]

@@ -1,0 +1,107 @@
+"""One way to read Dags and their runs, whether those are still objects or only in the archive."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import Protocol
+
+from cachetools import LRUCache
+
+from kubedag.api.base import Json
+from kubedag.api.dag import Dag
+from kubedag.api.dagrun import DagRun
+from kubedag.api.names import digest
+from kubedag.api.taskinstance import TaskInstance
+from kubedag.core.plan import Plan, compile_dag
+from kubedag.store.archive import DELETED, ArchiveReader, Entry
+
+
+class Objects(Protocol):
+    """What is in the cluster now: the controller's cache, or the API server itself."""
+
+    async def dag(self, namespace: str, name: str) -> Dag | None: ...
+
+    async def dags(self, namespace: str) -> Iterable[Dag]: ...
+
+    async def run(self, namespace: str, name: str) -> DagRun | None: ...
+
+    async def runs(self, namespace: str, dag: str) -> Iterable[DagRun]: ...
+
+    async def instances(self, run: DagRun, task_id: str | None = None) -> list[TaskInstance]: ...
+
+    async def revision(self, namespace: str, name: str) -> Json | None:
+        """The Dag's spec in a ControllerRevision."""
+
+
+class VersionLost(Exception):
+    pass
+
+
+class History:
+    def __init__(self, objects: Objects, archive: ArchiveReader) -> None:
+        self.objects = objects
+        self._archive = archive
+        self._plans: LRUCache[tuple[str, str], Plan] = LRUCache(50_000, getsizeof=lambda plan: len(plan.tasks) + 20)
+
+    async def dag(self, namespace: str, name_or_id: str) -> Dag | None:
+        if dag := await self.objects.dag(namespace, name_or_id):
+            return dag
+        return next((dag for dag in await self.objects.dags(namespace) if dag.dag_id == name_or_id), None)
+
+    async def index(self, namespace: str, dag: str) -> list[tuple[Entry, DagRun | None]]:
+        """Every run in no order, with its object if it has one. Cheap: search this, then `load` the few that count."""
+        archived = await self._archive.entries(namespace, dag)
+        live = {run.key: run for run in await self.objects.runs(namespace, dag)}
+        past = [(entry, None) for key, entry in archived.items() if key not in live and entry.state != DELETED]
+        return [*past, *((Entry.of(run), run) for run in live.values())]
+
+    async def load(self, namespace: str, dag: str, found: Iterable[tuple[Entry, DagRun | None]]) -> list[DagRun]:
+        runs = [run or await self._archive.run(namespace, dag, entry.key) for entry, run in found]
+        return [run for run in runs if run]
+
+    async def runs(
+        self, namespace: str, dag: str, where: Callable[[Entry], bool] = lambda _: True, *, latest: int | None = None
+    ) -> list[DagRun]:
+        """Oldest logical date first."""
+        found = sorted((pair for pair in await self.index(namespace, dag) if where(pair[0])), key=lambda pair: pair[0])
+        return await self.load(namespace, dag, found[-latest:] if latest else found)
+
+    async def latest(self, namespace: str, dag: str, where: Callable[[Entry], bool]) -> DagRun | None:
+        return next(iter(await self.runs(namespace, dag, where, latest=1)), None)
+
+    async def at(self, namespace: str, dag: str, logical_date: datetime) -> DagRun | None:
+        return await self.latest(namespace, dag, lambda entry: entry.logical_date == logical_date)
+
+    async def find(self, namespace: str, dag: str, name_or_run_id: str) -> DagRun | None:
+        run = await self.objects.run(namespace, name_or_run_id)
+        if run and run.spec.dag == dag:
+            return run
+        wanted = digest(name_or_run_id)
+        runs = await self.runs(namespace, dag, lambda entry: wanted in (entry.name_digest, entry.run_id_digest))
+        return max(runs, key=lambda run: not run.archived, default=None)
+
+    async def instances(self, run: DagRun, task_id: str | None = None) -> list[TaskInstance]:
+        """In order of task id and map index."""
+        found = [] if run.archived else await self.objects.instances(run, task_id)
+        if not found and run.finished:
+            found = [each for each in await self._archive.instances(run) if task_id in (None, each.spec.task_id)]
+        return sorted(found, key=lambda instance: (instance.spec.task_id, instance.spec.map_index))
+
+    async def plan(self, run: DagRun) -> Plan:
+        """The version of the Dag that the run is pinned to."""
+        return await self.version(run.namespace, run.spec.dag, run.status.revision or "")
+
+    async def version(self, namespace: str, dag: str, revision: str) -> Plan:
+        if (namespace, revision) not in self._plans:
+            spec = await self.objects.revision(namespace, revision) if revision else None
+            spec = spec or await self._archive.revision(namespace, dag, revision)
+            if spec is None:
+                raise VersionLost(f"version {revision or '(none yet)'} of Dag {dag} is not to be found")
+            self._plans[namespace, revision] = compile_dag(dag, spec)
+        return self._plans[namespace, revision]
+
+    def latest_plan(self, dag: Dag) -> Plan:
+        """Raises InvalidDag."""
+        key = dag.namespace, dag.revision
+        if key not in self._plans:
+            self._plans[key] = compile_dag(dag.name, dag.versioned_spec)
+        return self._plans[key]

@@ -1,0 +1,159 @@
+"""Finished runs. Each is written here when it ends, so that its objects can go at any time after."""
+
+import asyncio
+import gzip
+import json
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import NamedTuple, Self
+from urllib.parse import quote, unquote
+from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
+
+from kubedag.api.base import Json, Object
+from kubedag.api.dagrun import DagRun
+from kubedag.api.names import digest
+from kubedag.api.taskinstance import TaskInstance
+from kubedag.store.base import FORMAT_VERSION, Store, StoreError, StoreReader, dag_folder, run_folder
+
+DELETED = "deleted"
+
+
+class Entry(NamedTuple):
+    """What runs are searched by. It is all in the name of a file, so that one listing is a Dag's index."""
+
+    logical_date: datetime
+    queued_at: datetime
+    end_date: datetime
+    # A run state, or DELETED for a run that a user has deleted and whose logs are still there.
+    state: str
+    run_type: str
+    name_digest: str
+    run_id_digest: str
+    key: str
+
+    @classmethod
+    def of(cls, run: DagRun) -> Self:
+        status, unknown = run.status, run.metadata.creation_timestamp or datetime.max.replace(tzinfo=UTC)
+        dates = (status.logical_date or unknown, status.queued_at or unknown, status.end_date or unknown)
+        return cls(*dates, status.state, run.run_type, digest(run.name), digest(status.run_id), run.key)
+
+    @classmethod
+    def parse(cls, filename: str) -> Self:
+        logical, queued, ended, state, run_type, name, run_id, key = filename.split("_", 7)
+        dates = (datetime.fromisoformat(logical), datetime.fromisoformat(queued), datetime.fromisoformat(ended))
+        return cls(*dates, state, run_type.replace("-", "_"), name, run_id, unquote(key))
+
+    @property
+    def filename(self) -> str:
+        dates = (date.astimezone(UTC).isoformat(timespec="microseconds") for date in self[:3])
+        compact = (date.removesuffix("+00:00").replace("-", "").replace(":", "") + "Z" for date in dates)
+        words = (self.state, self.run_type.replace("_", "-"), self.name_digest, self.run_id_digest)
+        return "_".join((*compact, *words, quote(self.key, safe="")))
+
+
+def _pack(content: object) -> bytes:
+    return gzip.compress(json.dumps({"version": FORMAT_VERSION, "content": content}).encode(), compresslevel=1)
+
+
+def _without_object(stored: Object) -> Json:
+    body = stored.to_json()
+    body["metadata"].pop("resourceVersion")
+    return body
+
+
+class ArchiveReader:
+    def __init__(self, store: StoreReader) -> None:
+        self._reader = store
+
+    async def entries(self, namespace: str, dag: str) -> dict[str, Entry]:
+        """By run key."""
+        names = await self._reader.list(f"{dag_folder(namespace, dag)}/index")
+        return {entry.key: entry for entry in sorted(map(Entry.parse, names), key=lambda entry: entry.end_date)}
+
+    async def run(self, namespace: str, dag: str, key: str) -> DagRun | None:
+        body = await self._load(f"{run_folder(namespace, dag, key)}/run.json.gz")
+        return DagRun.model_validate(body) if body else None
+
+    async def instances(self, run: DagRun) -> list[TaskInstance]:
+        body = await self._load(f"{run_folder(run.namespace, run.spec.dag, run.key)}/instances.json.gz")
+        return [TaskInstance.model_validate(item) for item in body["items"]] if body else []
+
+    async def revision(self, namespace: str, dag: str, name: str) -> Json | None:
+        return await self._load(_revision_key(namespace, dag, name))
+
+    async def _load(self, key: str) -> Json | None:
+        packed = await self._reader.read(key)
+        if packed is None:
+            return None
+        document = json.loads(gzip.decompress(packed))
+        if document["version"] > FORMAT_VERSION:
+            raise StoreError(f"{key} was written by a newer kubedag; upgrade to read it")
+        content: Json = document["content"]
+        return content
+
+
+def _revision_key(namespace: str, dag: str, name: str) -> str:
+    return f"{dag_folder(namespace, dag)}/revisions/{quote(name, safe='')}.json.gz"
+
+
+class Archive(ArchiveReader):
+    """The only writer, which may therefore remember the indexes that it has read lately."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._store = store
+        self._indexes: LRUCache[tuple[str, str], dict[str, Entry]] = LRUCache(64)
+        self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+
+    async def entries(self, namespace: str, dag: str) -> dict[str, Entry]:
+        if (namespace, dag) not in self._indexes:
+            async with self._lock(namespace, dag):
+                if (namespace, dag) not in self._indexes:
+                    self._indexes[namespace, dag] = await super().entries(namespace, dag)
+        return self._indexes[namespace, dag]
+
+    async def holds(self, run: DagRun) -> bool:
+        return (await self.entries(run.namespace, run.spec.dag)).get(run.key) == Entry.of(run)
+
+    async def save(self, run: DagRun, instances: Iterable[TaskInstance], dag_spec: Json | None) -> None:
+        namespace, dag = run.namespace, run.spec.dag
+        folder = run_folder(namespace, dag, run.key)
+        if dag_spec and run.status.revision:
+            key = _revision_key(namespace, dag, run.status.revision)
+            if await self._store.read(key, 0, 1) is None:
+                await self._store.put(key, _pack(dag_spec))
+        if items := [_without_object(instance) for instance in instances]:
+            await self._store.put(f"{folder}/instances.json.gz", _pack({"items": items}))
+        await self._store.put(f"{folder}/run.json.gz", _pack(_without_object(run)))
+        await self._index(namespace, dag, run.key, Entry.of(run))
+
+    async def mark_deleted(self, run: DagRun) -> None:
+        await self._index(run.namespace, run.spec.dag, run.key, Entry.of(run)._replace(state=DELETED))
+
+    async def delete_run(self, namespace: str, dag: str, key: str) -> None:
+        await self._store.delete(run_folder(namespace, dag, key))
+        await self._index(namespace, dag, key, None)
+
+    async def forget(self, namespace: str, dag: str) -> None:
+        async with self._lock(namespace, dag):
+            self._indexes.pop((namespace, dag), None)
+            await self._store.delete(dag_folder(namespace, dag))
+
+    async def _index(self, namespace: str, dag: str, key: str, entry: Entry | None) -> None:
+        old = (await self.entries(namespace, dag)).get(key)
+        folder = f"{dag_folder(namespace, dag)}/index"
+        async with self._lock(namespace, dag):
+            # The old entry goes first: the run still has its object, so a crash here is mended by saving again.
+            if old:
+                await self._store.delete(f"{folder}/{old.filename}")
+            if entry:
+                await self._store.put(f"{folder}/{entry.filename}", b"")
+            remembered = self._indexes.get((namespace, dag), {})
+            remembered.pop(key, None)
+            if entry:
+                remembered[key] = entry
+
+    def _lock(self, namespace: str, dag: str) -> asyncio.Lock:
+        return self._locks.setdefault((namespace, dag), asyncio.Lock())

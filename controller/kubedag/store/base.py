@@ -1,0 +1,59 @@
+"""What a store must do, and where things are in it."""
+
+from typing import Protocol
+from urllib.parse import quote
+
+from kubedag.api.dagrun import DagRun
+
+FORMAT_VERSION = 1
+
+
+class StoreError(Exception):
+    """The store is full or out of reach."""
+
+
+class StoreReader(Protocol):
+    async def read(self, key: str, start: int = 0, limit: int | None = None) -> bytes | None:
+        """None if there is no such key."""
+
+    async def list(self, folder: str) -> dict[str, int]:
+        """The names directly in a folder, each with its size. A folder's size is 0."""
+
+
+class Store(StoreReader, Protocol):
+    async def put(self, key: str, data: bytes) -> None:
+        """Replaces the content at once, and durably."""
+
+    async def append(self, key: str, offset: int | None, data: bytes, *, durable: bool = False) -> int:
+        """Adds data that begins at `offset`, or at the end. What is already there is dropped, and nothing is written
+        past a hole. Returns the size afterwards."""
+
+    async def delete(self, key: str) -> None:
+        """Removes a key, or a folder with all that is in it."""
+
+
+def _segment(text: str) -> str:
+    # Users choose these names, and none may lead out of its folder.
+    quoted = quote(text, safe="") or "%00"
+    return "%2E" + quoted[1:] if quoted.startswith(".") else quoted
+
+
+def namespace_folder(namespace: str) -> str:
+    return f"v{FORMAT_VERSION}/namespaces/{_segment(namespace)}"
+
+
+def dag_folder(namespace: str, dag: str) -> str:
+    return f"{namespace_folder(namespace)}/{_segment(dag)}"
+
+
+def run_folder(namespace: str, dag: str, key: str) -> str:
+    return f"{dag_folder(namespace, dag)}/runs/{_segment(key)}"
+
+
+def instances_folder(run: DagRun) -> str:
+    return f"{run_folder(run.namespace, run.spec.dag, run.key)}/instances"
+
+
+def instance_folder(run: DagRun, instance: str) -> str:
+    """The folder of a TaskInstance or a Callback, by its name."""
+    return f"{instances_folder(run)}/{_segment(instance)}"

@@ -1,0 +1,136 @@
+"""What a Request to clear, mark or cancel would do. The controller carries this out, and clients preview it."""
+
+from dataclasses import dataclass
+
+from kubedag.api.dagrun import Change, DagRun
+from kubedag.api.request import RequestSpec, TaskSelector
+from kubedag.api.scalars import parse_date
+from kubedag.api.states import State
+from kubedag.api.taskinstance import TaskInstance
+from kubedag.core import selection
+from kubedag.core.plan import Plan
+from kubedag.core.problems import InvalidDag
+from kubedag.history import History
+from kubedag.store.archive import Entry
+
+
+class Refused(Exception):
+    """The request cannot be carried out. The message says why."""
+
+
+@dataclass(frozen=True)
+class Target:
+    run: DagRun
+    change: Change
+    # Whether the run moves to its Dag's latest version.
+    latest_version: bool
+    # The instances that change, as they are now.
+    instances: list[TaskInstance]
+
+
+async def targets(history: History, namespace: str, spec: RequestSpec, author: str) -> list[Target]:
+    """In the order to change them in: older runs first, and a triggered run before the run that waits for it."""
+    dag = await history.dag(namespace, spec.dag)
+    if dag is None:
+        raise Refused(f"there is no Dag {spec.dag!r} in namespace {namespace}")
+    search = _Search(history, spec)
+    try:
+        change = _change(spec, author)
+        runs = await _runs(history, namespace, dag.name, spec, str(dag.spec.get("timezone", "UTC")))
+        for run in runs:
+            await search.visit(run, change)
+    except (ValueError, InvalidDag) as error:
+        raise Refused(str(error)) from None
+    if runs and not search.knows_tasks and selection.names_tasks(spec):
+        raise Refused(f"no task of Dag {dag.name} matches {spec.task_regex or ', '.join(spec.task_ids)!r}")
+    return search.found
+
+
+def _change(spec: RequestSpec, author: str) -> Change:
+    selector = TaskSelector(**{field: getattr(spec, field) for field in TaskSelector.model_fields})
+    if spec.action == "clear":
+        message = f"Cleared by {author}."
+        return Change(action="clear", tasks=selector, reason="Cleared", message=message, keep_children=spec.recursive)
+    if not (spec.dag_run or spec.start_date or spec.end_date):
+        raise ValueError(f"to {spec.action}, give dagRun, startDate or endDate")
+    if spec.action == "cancel":
+        return Change(action="end", state=State.FAILED, reason="Canceled", message=f"Canceled by {author}.")
+    whole_run = not selection.names_tasks(spec)
+    if spec.state is None or (whole_run and spec.state == "skipped"):
+        raise ValueError("to mark, give the state success or failed; tasks can also be marked skipped")
+    message = f"Marked {spec.state} by {author}."
+    state = State(spec.state)
+    return Change(action="end" if whole_run else "mark", tasks=selector, state=state, reason="Marked", message=message)
+
+
+async def _runs(history: History, namespace: str, dag: str, spec: RequestSpec, zone: str) -> list[DagRun]:
+    start = parse_date(spec.start_date, zone) if spec.start_date else None
+    end = parse_date(spec.end_date, zone) if spec.end_date else None
+    key = None
+    if spec.dag_run:
+        run = await history.find(namespace, dag, spec.dag_run)
+        if run is None:
+            raise ValueError(f"Dag {dag} has no run with the name or id {spec.dag_run!r}")
+        key, start, end = run.key, Entry.of(run).logical_date, Entry.of(run).logical_date
+
+    def within(entry: Entry) -> bool:
+        if start and entry.logical_date < start:
+            return spec.past
+        if end and entry.logical_date > end:
+            return spec.future
+        return key in (None, entry.key)
+
+    return await history.runs(namespace, dag, within)
+
+
+class _Search:
+    def __init__(self, history: History, spec: RequestSpec) -> None:
+        self._history = history
+        self._spec = spec
+        self._visited: set[str] = set()
+        self.found: list[Target] = []
+        self.knows_tasks = False
+
+    async def visit(self, run: DagRun, change: Change) -> None:
+        if run.key in self._visited or (self._spec.action == "cancel" and run.finished):
+            return
+        self._visited.add(run.key)
+        latest = change.action == "clear" and self._spec.run_on_latest_version
+        if run.status.revision is None:  # it has not begun, so it has no instances
+            self.knows_tasks = True
+            self.found += [Target(run, change, False, [])] if change.action == "end" else []
+            return
+        plan = await self._plan(run, latest=latest)
+        effect = selection.effect(plan, change)
+        named = selection.named_tasks(plan, change.tasks)
+        self.knows_tasks |= bool(named)
+        present = await self._history.instances(run)
+        instances = [each for each in present if effect(each)]
+        appearing = latest and not change.tasks.only_failed and named - {each.spec.task_id for each in present}
+        if not (appearing or change.action == "end" or any(effect(each) is not State.REMOVED for each in instances)):
+            return
+        if change.keep_children:
+            await self._visit_children(instances, change)
+        self.found.append(Target(run, change, latest, instances))
+        if change.keep_children and run.spec.triggered_by:
+            await self._visit_parent(run, change)
+
+    async def _plan(self, run: DagRun, *, latest: bool) -> Plan:
+        dag = await self._history.dag(run.namespace, run.spec.dag) if latest else None
+        return self._history.latest_plan(dag) if dag else await self._history.plan(run)
+
+    async def _visit_children(self, instances: list[TaskInstance], change: Change) -> None:
+        for instance in instances:
+            awaited = instance.status.awaited
+            if awaited and awaited.dag and awaited.dag_run:
+                child = await self._history.find(instance.namespace, awaited.dag, awaited.dag_run)
+                if child:
+                    await self.visit(child, change.but(tasks=TaskSelector(only_failed=self._spec.only_failed)))
+
+    async def _visit_parent(self, run: DagRun, change: Change) -> None:
+        link = run.spec.triggered_by
+        parent = link and await self._history.find(run.namespace, link.dag, link.dag_run)
+        if link and parent:
+            indexes = [link.map_index] if link.map_index >= 0 else []
+            tasks = TaskSelector(task_ids=[link.task_id], map_indexes=indexes, downstream=True)
+            await self.visit(parent, change.but(tasks=tasks.but(only_failed=self._spec.only_failed)))
