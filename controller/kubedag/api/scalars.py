@@ -1,36 +1,50 @@
 """Durations, dates and ids as users write them."""
 
 import re
-from datetime import UTC, datetime, timedelta
+import reprlib
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from functools import cache
 from typing import Annotated, Any
 
 import pendulum
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WithJsonSchema
 
-_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_NUMBER = r"[0-9]+(?:\.[0-9]+)?"
+_UNIT_SECONDS: dict[str, Decimal | int] = {"ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_NUMBER = r"[0-9]{1,20}(?:\.[0-9]{1,20})?"
 _UNIT = "[mM][sS]|[smhdwSHDW]"  # a lone M could mean months
-_DURATION = rf"^ *(?:{_NUMBER}|(?:{_NUMBER} ?(?:{_UNIT}) *)+)$"
+# Also the CRDs' pattern, so it keeps to RE2. No text matches it in two ways, so it takes linear time.
+_DURATION = rf"^\s*(?:{_NUMBER}\s*|(?:{_NUMBER} ?(?:{_UNIT})\s*)+)$"
 _LONGEST = timedelta(days=36500)
+
+_short = reprlib.Repr()
+_short.maxstring = 80
+
+
+def quoted(value: object) -> str:
+    """A user's value as messages show it: in quotes, and shortened if long."""
+    return _short.repr(value)
 
 
 def is_duration(value: object) -> bool:
     if isinstance(value, str):
-        return re.fullmatch(_DURATION, value) is not None
+        return re.fullmatch(_DURATION, value, re.ASCII) is not None
     return isinstance(value, int | float | timedelta) and not isinstance(value, bool)
 
 
 def parse_duration(value: Any) -> timedelta:
     if not is_duration(value):
-        raise ValueError(f"{value!r} is not a duration; write it like 90s, 1h30m, 2d or a number of seconds")
+        raise ValueError(f"{quoted(value)} is not a duration; write it like 90s, 1h30m, 2d or a number of seconds")
+    seconds: Decimal | float
     if isinstance(value, str):
         parts = re.findall(rf"({_NUMBER}) ?({_UNIT})?", value)
-        seconds = sum(float(number) * _UNIT_SECONDS[unit.lower() or "s"] for number, unit in parts)
+        seconds = sum(Decimal(number) * _UNIT_SECONDS[unit.lower() or "s"] for number, unit in parts)
     else:
         seconds = value.total_seconds() if isinstance(value, timedelta) else value
     if not 0 <= seconds <= _LONGEST.total_seconds():
-        raise ValueError(f"the duration {value!r} is not between 0 and 100 years")
-    return timedelta(seconds=seconds)
+        raise ValueError(f"the duration {quoted(value)} is not between 0 and 100 years")
+    return timedelta(microseconds=round(Decimal(seconds) * 1_000_000))
 
 
 def format_duration(duration: timedelta) -> str:
@@ -41,27 +55,36 @@ def format_duration(duration: timedelta) -> str:
     return "".join(written) or "0s"
 
 
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.] ?(\d{1,2})[-/.] ?(\d{1,2})\.?(?:[T ]+(\d{1,2})(.*))?")
+# `fromisoformat` alone is too lenient: it reads 2024-10-31+09:00 as nine o'clock, and 10.30 as 10:00:00.3.
+_DATE = re.compile(
+    r"(?:(\d{4})[-/.] ?(\d{1,2})[-/.] ?(\d{1,2})\.?|(\d{4})(\d\d)(\d\d))"
+    r"(?:(?:T| )(\d{1,2}(?::\d\d(?::\d\d(?:[.,]\d+)?)?)?|\d{4}|\d{6}))?"
+    r" ?(Z|UTC|GMT|[+-]\d\d(?::?[0-5]\d)?)?",
+    re.ASCII,
+)
 
 
 def parse_date(text: str, zone: str = "UTC") -> datetime:
     """Read a year-first date, in `zone` unless it has an offset, and return it in UTC."""
-    iso = text.strip().upper()
-    if match := _YEAR_FIRST.fullmatch(iso):
-        year, month, day, hour, rest = match.groups("")
-        iso = f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}{rest.replace(' ', '').replace('UTC', 'Z')}"
-    try:
-        moment = datetime.fromisoformat(iso)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=pendulum.timezone(zone))).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise ValueError(
-            f"{text!r} is not a date; write the year first, like 2024-10-31 or 2024-10-31T02:00:00+09:00"
-        ) from None
+    local = pendulum.timezone(_known_zone(zone))
+    if match := _DATE.fullmatch(" ".join(text.upper().split())):
+        *numbers, clock, offset = match.groups("")
+        year, month, day = filter(None, numbers)
+        hour, colon, rest = clock.partition(":")
+        iso = f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}{colon}{rest}{'Z' if offset.isalpha() else offset}"
+        # In 2024-10-31-02 or 2024-10-31-02:00, the end is more likely meant as a time than as an offset.
+        if clock or not offset.startswith("-"):
+            with suppress(ValueError, OverflowError):
+                moment = datetime.fromisoformat(iso)
+                return moment.replace(tzinfo=moment.tzinfo or local).astimezone(UTC)
+    raise ValueError(
+        f"{quoted(text)} is not a date; write the year first, like 2024-10-31 or 2024-10-31T02:00:00+09:00"
+    )
 
 
 def format_date(moment: datetime) -> str:
     """A moment as messages show it."""
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def _check_date(text: str) -> str:
@@ -69,14 +92,21 @@ def _check_date(text: str) -> str:
     return text
 
 
+def _date_as_text(value: Any) -> Any:
+    """YAML readers turn a date without quotes into an object."""
+    return value.isoformat() if isinstance(value, date) else value
+
+
+@cache
+def _zones() -> dict[str, str]:
+    # `localtime` would mean one thing in the CLI and another in the controller.
+    return {zone.lower(): zone for zone in pendulum.timezones() if zone != "localtime"}
+
+
 def _known_zone(name: str) -> str:
-    zones = pendulum.timezones()
-    if name in zones:
-        return name
-    for zone in zones:
-        if zone.lower() == name.strip().lower():
-            return zone
-    raise ValueError(f"{name!r} is not a time zone; use an IANA name such as Asia/Seoul or UTC")
+    if zone := _zones().get(name.strip().lower()):
+        return zone
+    raise ValueError(f"{quoted(name)} is not a time zone; use an IANA name such as Asia/Seoul or UTC")
 
 
 def _check_id(text: str) -> str:
@@ -107,7 +137,7 @@ Duration = Annotated[
 ]
 PositiveDuration = Annotated[Duration, AfterValidator(_check_positive)]
 # Stays text, because its meaning depends on the Dag's time zone.
-Date = Annotated[str, AfterValidator(_check_date)]
+Date = Annotated[str, BeforeValidator(_date_as_text), AfterValidator(_check_date)]
 Zone = Annotated[str, AfterValidator(_known_zone)]
 Id = Annotated[str, Field(min_length=1, max_length=250), AfterValidator(_check_id)]
 Quantity = Annotated[

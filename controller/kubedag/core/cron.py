@@ -5,9 +5,8 @@ repeated hour of a clock change; `_ticks_on` has the rules for those days.
 """
 
 import re
-import reprlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
@@ -15,6 +14,8 @@ from itertools import islice
 
 import pendulum
 from croniter import CroniterBadDateError, croniter
+
+from kubedag.api.scalars import quoted
 
 PRESETS = {
     "@hourly": "0 * * * *",
@@ -104,10 +105,10 @@ def parse_cron(text: str, zone: str) -> Cron:
         days = " ".join(["0", "0", *fields[2:5]])
         _next_day(days, date(2000, 1, 1), True)
     except CroniterBadDateError:
-        raise ValueError(f"{text!r} never fires, because no date matches its day and month") from None
+        raise ValueError(f"{quoted(text)} never fires, because no date matches its day and month") from None
     except ValueError as error:
         cause = re.sub(r"^\[.*?\] ", "the cron text ", str(error))
-        raise ValueError(f"{reprlib.repr(text) if len(text) > 80 else repr(text)} is not valid: {cause}") from None
+        raise ValueError(f"{quoted(text)} is not valid: {cause}") from None
     hours_of_day = _values(hours, 24)
     times = (h * 3600 + m * 60 + s for h in hours_of_day for m in _values(minutes, 60) for s in _values(seconds, 60))
     return Cron(days, tuple(times), len(hours_of_day) == 24, pendulum.timezone(zone))
@@ -137,5 +138,5 @@ def _fields(text: str) -> list[str]:
     return fields
 
 
-def _values(expanded: list[int] | list[str] | list[int | str], count: int) -> list[int]:
+def _values(expanded: Sequence[int | str], count: int) -> list[int]:
     return list(range(count)) if "*" in expanded else sorted(map(int, expanded))

@@ -40,11 +40,11 @@ def advance(
     changed since. `room` is how many more runs may be active, and `has_run` tells whether a logical date is taken.
     """
     pending = _if_still_ahead(pending, last)
-    if pending and paused:
-        return Advance([], last, pending, None)
     run = _next(timetable, last, pending, now)
-    if run is None or paused:
-        return Advance([], last, run, None)
+    if run is None:
+        return Advance([], last, None, None)
+    if paused or (room <= 0 and run.run_after <= now and not has_run(run.logical_date)):
+        return Advance([], last, pending or run, None)  # a Dag that is held writes no status
     if pending is None and run.run_after <= now and run != _next(timetable, last, None, now + timedelta(seconds=1)):
         # Its dates come from the clock. Store them first, or a crash would lead to a second run with other dates.
         return Advance([], last, run, now)
