@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
-import signal
+
+from kubedag.worker import lean
+from kubedag.worker.lean import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,9 +26,9 @@ class Parent:
     def ask(self, **request: Any) -> Any:
         if os.getpid() != self._pid:
             os._exit(0)  # a fork of the task has returned from the task's function
-        self._requests.write(json.dumps(request).encode() + b"\n")
+        self._requests.write(lean.dumps(request).encode() + b"\n")
         self._requests.flush()
-        return json.loads(self._answers.readline())
+        return lean.loads(self._answers.readline())
 
     def say(self, text: str) -> None:
         self.ask(say=text)
@@ -80,12 +81,12 @@ class Child:
         if not self._unparsed.endswith(b"\n"):
             return None
         line, self._unparsed = self._unparsed, b""
-        return dict(json.loads(line))
+        return dict(lean.loads(line))
 
     def answer(self, answer: dict[str, Any]) -> None:
         try:
             with open(self._answers, "wb", closefd=False) as pipe:
-                pipe.write(json.dumps(answer).encode() + b"\n")
+                pipe.write(lean.dumps(answer).encode() + b"\n")
         except BrokenPipeError:
             pass  # it has died, which `reap` will find
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import _socket
 import os
-import socket
 import time
 
 TYPE_CHECKING = False
@@ -32,7 +32,7 @@ class Client:
         self._address = (host.strip("[]").encode(), int(port))  # as bytes, the name needs no IDNA codec
         self._headers = f"Host: {authority}\r\nAuthorization: Bearer {ticket}:{os.urandom(16).hex()}\r\n"
 
-    def call(self, verb: str, body: bytes = b"", on_error: Callable[[OSError], None] | None = None) -> bytes:
+    def call(self, verb: str, body: bytes = b"", on_error: Callable[[OSError], None] | None = None) -> bytearray:
         """Asks until the controller answers. `on_error` hears of each failed try, and may raise to give up."""
         pause = 0.05
         while True:
@@ -44,23 +44,42 @@ class Client:
             time.sleep(pause)
             pause = min(pause * 2, 1)
 
-    def _exchange(self, verb: str, body: bytes) -> bytes:
-        with socket.create_connection(self._address, _CONNECT_SECONDS) as link:  # type: ignore[arg-type]
-            link.settimeout(_ANSWER_SECONDS)
-            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    def _exchange(self, verb: str, body: bytes) -> bytearray:
+        link, answer = self._connect(), bytearray()
+        try:
             self.has_sent = True
             link.sendall(f"POST /v1/{verb} HTTP/1.0\r\n{self._headers}Content-Length: {len(body)}\r\n\r\n".encode())
-            link.sendall(body)
-            with link.makefile("rb") as answer:
-                status, length = answer.readline()[9:12], -1
-                while (header := answer.readline().lower()).strip():
-                    if header.startswith(b"content-length:"):
-                        length = int(header[15:])
-                content = answer.read(length)
-        if not header or len(content) < length:
+            try:  # noqa: SIM105
+                link.sendall(body)
+            except ConnectionError:
+                pass  # a refusal may come before the whole body has been taken
+            while chunk := link.recv(65536):
+                answer += chunk
+        finally:
+            link.close()
+        head = answer[: answer.find(b"\r\n\r\n") + 4].decode("latin-1").lower()
+        del answer[: len(head)]
+        status, length = head[9:12], head.partition("\ncontent-length:")[2].partition("\r")[0]
+        if not status or len(answer) < int(length or 0):
             raise ConnectionError("the answer was cut short")
-        if status.startswith(b"4"):
-            raise Refused(int(status), content.decode(errors="replace"))
-        if not status.startswith(b"2"):
-            raise ConnectionError(f"HTTP status {status.decode(errors='replace')}")
-        return content
+        if status.startswith("4"):
+            raise Refused(int(status), answer.decode(errors="replace"))
+        if not status.startswith("2"):
+            raise ConnectionError(f"HTTP status {status}")
+        return answer
+
+    def _connect(self) -> _socket.socket:
+        problem = OSError("the name has no address")
+        for family, kind, _, _, address in _socket.getaddrinfo(*self._address, 0, _socket.SOCK_STREAM):
+            link = _socket.socket(family, kind)
+            link.settimeout(_CONNECT_SECONDS)
+            try:
+                link.connect(address)
+            except OSError as error:
+                link.close()
+                problem = error
+            else:
+                link.settimeout(_ANSWER_SECONDS)
+                link.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
+                return link
+        raise problem

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 
 from kubedag.worker.launch import BANNER
 from kubedag.worker.spool import Spool
@@ -18,8 +17,12 @@ class Mask:
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets = sorted(map(os.fsencode, secrets), key=len, reverse=True)
-        self._pattern = re.compile(b"|".join(map(re.escape, self._secrets))) if self._secrets else None
         self._held = b""
+        self._pattern = None
+        if self._secrets:
+            import re
+
+            self._pattern = re.compile(b"|".join(map(re.escape, self._secrets)))
 
     def text(self, text: str) -> str:
         return self._apply(text.encode(errors="replace")).decode(errors="replace")

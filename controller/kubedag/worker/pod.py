@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
+
+from kubedag.worker import lean
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class Pod:
     def leave(self, report: Report) -> None:
         """Writes the termination message, which the controller reads if the report never reaches it."""
         length = 1000
-        while len(message := json.dumps({"kubedag": shortened(report, length)})) >= _TERMINATION_BYTES and length:
+        while len(message := lean.dumps({"kubedag": shortened(report, length)})) >= _TERMINATION_BYTES and length:
             length //= 2
         try:
             with open(self._termination_log, "wb") as log:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
-
-from kubedag.worker import xcom
+from kubedag.worker import lean, xcom
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +27,7 @@ class Results:
         self._client, self._limit, self._secrets = client, limit, secrets
 
     def pull(self, request: Pull) -> list[Any]:
-        return list(json.loads(self._client.call("pull", json.dumps(request).encode())))
+        return list(lean.loads(self._client.call("pull", lean.dumps(request).encode())))
 
     def push(self, key: str, value: object) -> None:
         if not isinstance(key, str) or not key:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
 import time
 
 from kubedag.worker import context as contexts
 from kubedag.worker import exceptions, templates
+from kubedag.worker.lean import signal
 from kubedag.worker.results import Results, too_large
 
 TYPE_CHECKING = False

@@ -5,15 +5,14 @@ Everything imported here is paid for by every task, so it keeps to the lightest 
 
 from __future__ import annotations
 
-import json
 import os
-import signal
 import time
 from select import select
 
-from kubedag.worker import runner
+from kubedag.worker import lean, runner
 from kubedag.worker.child import STOP_SIGNALS, Child
 from kubedag.worker.client import Client, Refused
+from kubedag.worker.lean import signal
 from kubedag.worker.log import LastLine, Log, Mask
 from kubedag.worker.pod import Pod, shortened
 from kubedag.worker.uplink import Uplink
@@ -58,7 +57,7 @@ def _claim(client: Client, log: Log, pod: Pod) -> Assignment:
     for number in STOP_SIGNALS:
         signal.signal(number, on_signal)
     try:
-        assignment: Assignment = json.loads(client.call("claim", on_error=on_error))
+        assignment: Assignment = lean.loads(client.call("claim", on_error=on_error))
     except Refused as refusal:
         if not refusal.for_good:
             give_up({"outcome": "fatal", "message": str(refusal)})

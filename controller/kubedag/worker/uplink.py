@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
 import time
 from _thread import start_new_thread
 from select import select
 
+from kubedag.worker import lean
 from kubedag.worker.client import Client, Refused
 
 TYPE_CHECKING = False
@@ -61,7 +61,7 @@ class Uplink:
     def _run(self) -> None:
         try:
             self._stream()
-            self._client.call("report", json.dumps(self._report).encode())
+            self._client.call("report", lean.dumps(self._report).encode())
         except Refused as refusal:
             self.refusal = refusal
         finally:
@@ -82,7 +82,7 @@ class Uplink:
     def _beat(self) -> None:
         chunk = self._unsent.peek(_CHUNK_BYTES)
         try:
-            stop_within = json.loads(self._client.call(f"beat?offset={self._offset}", chunk)).get("stop_within")
+            stop_within = lean.loads(self._client.call(f"beat?offset={self._offset}", chunk)).get("stop_within")
         except Refused as refusal:
             if refusal.for_good:
                 raise

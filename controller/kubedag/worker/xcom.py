@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+from kubedag.worker import lean
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,13 +13,13 @@ TAG = "__kubedag__"
 
 def dumps(value: object) -> str:
     try:
-        return json.dumps(flatten(value), separators=(",", ":"), allow_nan=False)
+        return lean.dumps(flatten(value))
     except RecursionError:
         raise ValueError("An XCom cannot contain itself or be nested this deeply.") from None
 
 
 def loads(text: str | bytes) -> Any:
-    return revive(json.loads(text))
+    return revive(lean.loads(text))
 
 
 def length(parsed: object) -> int | None:

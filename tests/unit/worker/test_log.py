@@ -70,4 +70,4 @@ def test_only_secret_looking_values_are_hidden():
         "AIRFLOW_VAR_SETTINGS": '{"user": "plain", "db": {"Password": "second"}}',
         "AIRFLOW_CONN_A": "http://https://someone:th%2fird@example.com:443/?token=fourth&mode=fast",
     }
-    assert secrets(environ) == {"first", "second", "th/ird", "th%2fird", "th%2Fird", "fourth"}
+    assert secrets(environ) == {"first", "second", "th/ird", "th%2fird", "th%2Fird", "th%252fird", "fourth"}

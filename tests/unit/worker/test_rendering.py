@@ -113,7 +113,7 @@ def test_an_accepted_command_has_only_the_authors_syntax(text, value):
         ("echo {{ params.x.y[0] }}", {"x": {"y": ["$z"]}}),
         ("echo {{ params.x | join }}", {"x": {"a;": 1}}),
         ("echo {{ '%c' % params.x }}", {"x": 59}),
-        ("echo {% filter tojson %}{{ params.x }}{% endfilter %}", {"x": "a"}),
+        ("echo {% filter tojson %}{{ params.x }}{% endfilter %}", {"x": "é"}),
         ("echo {{ macros.json.loads(params.x) }}", {"x": '"\\u003b"'}),
     ],
 )

@@ -1,9 +1,10 @@
+import json
 import subprocess
 import sys
 
 import pytest
 
-from kubedag.worker import pod
+from kubedag.worker import launch, pod
 from tests.unit.worker.harness import Worker, assignment, run, wait_for
 
 UNTIL_TOLD = "echo ready; until [ -e go ]; do sleep 0.05; done; "
@@ -95,7 +96,7 @@ def test_a_refused_claim_runs_nothing_and_claims_no_outcome():
 def test_a_plain_command_loads_nothing_slow():
     code = "import sys; a = set(sys.modules); import kubedag.worker.supervisor; print(*set(sys.modules) - a)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"typing", "dataclasses", "subprocess", "tempfile", "logging", "datetime", "jinja2"} & set(loaded)
+    assert not {"typing", "re", "enum", "collections", "datetime"} & set(loaded)
 
 
 def test_the_bundle_gives_a_bare_python_templates_zones_and_locales():
@@ -119,3 +120,11 @@ def test_a_rise_in_the_cgroups_kills_is_out_of_memory(counters, tmp_path, monkey
     assert not watched.ran_out_of_memory()
     path.write_text(counters.format(3))
     assert watched.ran_out_of_memory()
+
+
+def test_an_old_python_is_fatal_and_says_so(tmp_path):
+    code = "import sys; sys.version_info = (3, 9, 1)\n" + launch.supervised_command(False)[-1]
+    subprocess.run([sys.executable, "-c", code], env={"KUBEDAG_TERMINATION_LOG": str(tmp_path / "log")})
+    report = json.loads((tmp_path / "log").read_text())["kubedag"]
+    assert report["outcome"] == "fatal"
+    assert "Python 3.9" in report["message"]

@@ -55,3 +55,9 @@ def test_what_cannot_be_stored_or_read_is_named():
 @pytest.mark.parametrize(("value", "length"), [([1, 2], 2), ({"a": 1}, 1), ([], 0), ("ab", None), ({1}, None)])
 def test_only_lists_and_dicts_have_a_length(value, length):
     assert xcom.length(json.loads(xcom.dumps(value))) == length
+
+
+@pytest.mark.parametrize("text", ["", "42 rows", "[1,", '{"a" 1}'])
+def test_text_that_is_not_json_is_refused(text):
+    with pytest.raises(ValueError, match=r"not JSON|Expecting"):
+        xcom.loads(text)
