@@ -85,20 +85,22 @@ def _own_path(target: Object) -> str:
 class KubeApi:
     """A real API server. The typed calls of the client are left aside: they are slow, and reject unknown fields."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, namespace: str = "default") -> None:
         self.client = client
+        self.namespace = namespace  # the context's
 
     @classmethod
     async def connect(cls, context: str | None = None, *, in_cluster: bool = False) -> Self:
         from kubernetes.aio import client, config  # takes most of a second
 
-        configuration = client.Configuration()
+        configuration, namespace = client.Configuration(), None
         if in_cluster:
             config.load_incluster_config(client_configuration=configuration)
         else:
-            await config.load_kube_config(context=context, client_configuration=configuration, persist_config=False)
+            loader = await config.load_kube_config(None, context, configuration, persist_config=False)
+            namespace = loader.current_context["context"].get("namespace")
         configuration.connection_pool_maxsize = 0  # followed logs must not use up the connections
-        return cls(client.ApiClient(configuration))
+        return cls(client.ApiClient(configuration), namespace or "default")
 
     async def close(self) -> None:
         await self.client.close()

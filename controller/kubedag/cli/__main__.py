@@ -1,0 +1,5 @@
+import sys
+
+from kubedag.cli import main
+
+sys.exit(main())

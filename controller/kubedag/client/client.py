@@ -1,0 +1,244 @@
+"""What users can do. Each act makes or changes one object, as kubectl could."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager
+from datetime import UTC, datetime
+from typing import NamedTuple, TypeVar
+from uuid import uuid4
+
+from pydantic import ValidationError
+
+from kubedag import targets
+from kubedag.api import limits, names
+from kubedag.api.backfill import Backfill, BackfillSpec
+from kubedag.api.base import Json, Object, Spec
+from kubedag.api.dag import Dag, RunInfo
+from kubedag.api.dagrun import DagRun, DagRunSpec
+from kubedag.api.request import Answer, AnswerSpec, Request, RequestSpec
+from kubedag.api.scalars import parse_date, quoted
+from kubedag.api.states import RunState, State
+from kubedag.api.taskinstance import TaskInstance, Tried
+from kubedag.client import logs
+from kubedag.client.errors import ClientError, Kind, translated
+from kubedag.client.reader import Reader
+from kubedag.client.watch import versions
+from kubedag.core import params, schedule, timetables
+from kubedag.core.plan import Plan
+from kubedag.core.problems import problems_of
+from kubedag.kube import ApiError
+
+T = TypeVar("T", bound=Object)
+Asked = TypeVar("Asked", Request, Answer)
+
+ACKNOWLEDGEMENT_SECONDS = 120.0
+_REPROCESSED = {"none": (), "failed": (RunState.FAILED,), "completed": (RunState.FAILED, RunState.SUCCESS)}
+
+
+class BackfillInterval(NamedTuple):
+    info: RunInfo
+    # The state of the run that the date already has.
+    existing: str | None
+    will_run: bool
+
+
+@contextmanager
+def checking() -> Iterator[None]:
+    """Turns a ValueError, or a spec that does not validate, into a ClientError."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ClientError(Kind.INVALID, f"{first['loc'][0]}: {problems_of(error, None)[0].message}") from None
+    except ValueError as error:
+        raise ClientError(Kind.INVALID, str(error)) from None
+
+
+class Client(Reader):
+    @translated()
+    async def trigger(
+        self,
+        dag: Dag,
+        *,
+        conf: Json | None = None,
+        logical_date: str | None = None,
+        run_id: str | None = None,
+        note: str | None = None,
+        **more: object,
+    ) -> DagRun:
+        """`more` takes DagRunSpec's other fields. The run has no status yet: see `accepted`."""
+        plan = self.plan(dag)
+        with checking():
+            _check_conf(plan, conf or {})
+            if logical_date is not None:
+                logical_date = timetables.checked(parse_date(logical_date, plan.spec.timezone)).isoformat()
+            given = {"conf": conf or None, "logical_date": logical_date, "run_id": run_id, "note": note}
+            spec = DagRunSpec.model_validate({"dag": dag.name, **given, **more})
+        if run_id is None:
+            name = names.hashed(f"{dag.name[:36]}-{datetime.now(UTC):%Y%m%dt%H%M%S}", uuid4())
+            return await self._create(DagRun, DagRun.new(dag, name, spec))
+        taken = ClientError(Kind.CONFLICT, f"Dag {dag.name} already has a run with the id {quoted(run_id)}")
+        wanted = names.digest(run_id)
+        if any(entry.run_id_digest == wanted for entry, _ in await self.history.index(self.namespace, dag.name)):
+            raise taken
+        try:
+            return await self._create(DagRun, DagRun.new(dag, names.identified_run_name(dag.name, run_id), spec))
+        except ApiError as error:
+            raise taken if error.already_exists else error from None
+
+    async def run_versions(self, run: DagRun) -> AsyncGenerator[DagRun]:
+        """Yields the run now and after each change, until it has ended. Raises NOT_FOUND if it is deleted first."""
+        async with translated():
+            if not run.archived:
+                async with aclosing(versions(self.api, run)) as changes:
+                    async for current in changes:
+                        yield current
+                        if current.finished and not current.status.change:
+                            return
+            # It may have ended and lost its object while nobody was watching.
+            last = await self.history.latest(self.namespace, run.spec.dag, lambda entry: entry.key == run.key)
+            if last is None or not last.finished:
+                raise ClientError(Kind.NOT_FOUND, f"run {run.name} was deleted before it ended")
+            yield last
+
+    async def wait(self, run: DagRun) -> DagRun:
+        """The run when it has ended."""
+        async for current in self.run_versions(run):
+            run = current
+        return run
+
+    async def accepted(self, run: DagRun, timeout: float = 10) -> DagRun:
+        """The run once the controller has given it an id and dates, or as it is if that takes too long."""
+        try:
+            async with asyncio.timeout(timeout), aclosing(self.run_versions(run)) as changes:
+                async for current in changes:
+                    if current.status.run_id or current.finished:
+                        return current
+        except TimeoutError:
+            pass
+        return run
+
+    @translated()
+    async def delete_run(self, run: DagRun) -> None:
+        if run.archived:
+            raise ClientError(Kind.CONFLICT, f"run {run.name} is archived, and has no object to delete")
+        await self.api.delete(run)
+
+    @translated()
+    async def preview(self, spec: RequestSpec) -> list[targets.Target]:
+        """What a Request to clear, mark or cancel would change now."""
+        return await targets.targets(self.history, self.namespace, spec, author="a preview")
+
+    @translated()
+    async def request(self, spec: RequestSpec, timeout: float = ACKNOWLEDGEMENT_SECONDS) -> Request:
+        """Returns when it has been carried out. `spec.dag` is the Dag's name."""
+        return await self._acknowledged(await self._submit(Request, spec.dag, spec.action, spec), timeout)
+
+    @translated()
+    async def answer(
+        self,
+        instance: TaskInstance,
+        options: list[str] | None = None,
+        values: Json | None = None,
+        timeout: float = ACKNOWLEDGEMENT_SECONDS,
+    ) -> Answer:
+        task, state = instance.spec, instance.status.state
+        if state is not State.AWAITING_INPUT:
+            raise ClientError(Kind.CONFLICT, f"task {task.task_id!r} is {state}, and not awaiting input")
+        spec = AnswerSpec(
+            dag_run=task.dag_run,
+            task_id=task.task_id,
+            map_index=task.map_index,
+            options=options or [],
+            params=values or {},
+        )
+        return await self._acknowledged(await self._submit(Answer, task.dag, "answer", spec), timeout)
+
+    @translated()
+    async def delete_dag(self, dag: Dag) -> None:
+        """Deletes its runs, logs and place in the schedule too."""
+        await self.api.delete(dag)
+        async for _ in versions(self.api, dag):
+            pass
+        await self.request(RequestSpec(action="forget", dag=dag.name))
+
+    @translated()
+    async def preview_backfill(self, dag: Dag, spec: BackfillSpec) -> list[BackfillInterval]:
+        """In the order in which they would run."""
+        intervals = self._intervals(dag, spec)
+        index = sorted(entry for entry, _ in await self.history.index(self.namespace, dag.name))
+        states = {entry.logical_date: entry.state for entry in index}
+        again = (None, *_REPROCESSED[spec.reprocess_behavior])
+        return [BackfillInterval(info, state := states.get(info.logical_date), state in again) for info in intervals]
+
+    @translated()
+    async def create_backfill(self, dag: Dag, spec: BackfillSpec) -> Backfill:
+        if not self._intervals(dag, spec):
+            span = f"from {spec.from_date} to {spec.to_date}"
+            raise ClientError(Kind.INVALID, f"Dag {dag.name} has no finished interval with a logical date {span}")
+        return await self._submit(Backfill, dag.name, "backfill", spec, owner=dag)
+
+    @translated()
+    async def change_backfill(self, backfill: Backfill, **changes: bool | int) -> Backfill:
+        """Takes `paused`, `canceled` and `max_active_runs`."""
+        if backfill.finished:
+            raise ClientError(Kind.CONFLICT, f"Backfill {backfill.name} has already ended: {backfill.status.state}")
+        merge = {BackfillSpec.model_fields[field].alias: value for field, value in changes.items()}
+        return Backfill.model_validate(await self.api.patch(backfill, {"spec": merge}))
+
+    async def backfill_versions(self, backfill: Backfill) -> AsyncGenerator[Backfill]:
+        """Yields it now and after each change, until it has ended. Raises NOT_FOUND if it is deleted first."""
+        async with translated(), aclosing(versions(self.api, backfill)) as changes:
+            async for current in changes:
+                yield current
+                if current.finished:
+                    return
+        raise ClientError(Kind.NOT_FOUND, f"Backfill {backfill.name} was deleted before it ended")
+
+    def log(
+        self, run: DagRun, tried: Tried, try_number: int | None = None, *, follow: bool = False
+    ) -> AsyncGenerator[bytes]:
+        """In chunks of at most 1 MiB. A try that does not exist is refused here, before anything is read."""
+        chosen = logs.chosen_try(tried, try_number, follow=follow)
+        return logs.read(self.api, self.store, run, tried, chosen, follow=follow)
+
+    def _intervals(self, dag: Dag, spec: BackfillSpec) -> list[RunInfo]:
+        plan = self.plan(dag)
+        with checking():
+            _check_conf(plan, spec.dag_run_conf)
+            first, last = (parse_date(text, plan.spec.timezone) for text in (spec.from_date, spec.to_date))
+            now = datetime.now(UTC)
+            return schedule.backfill_intervals(plan.timetable, first, last, now, backwards=spec.run_backwards)
+
+    async def _create(self, kind: type[T], body: Json) -> T:
+        return kind.model_validate(await self.api.create(kind, body))
+
+    async def _submit(self, kind: type[T], dag: str, word: str, spec: Spec, owner: Dag | None = None) -> T:
+        name = names.hashed(f"{dag[:40]}-{word}", uuid4())
+        body = kind.manifest(self.namespace, name, labels=names.labels(dag), owner=owner, spec=spec.to_json())
+        return await self._create(kind, body)
+
+    async def _acknowledged(self, asked: Asked, timeout: float) -> Asked:
+        subject = f"{asked.kind} {asked.name}"
+        try:
+            async with asyncio.timeout(timeout), aclosing(versions(self.api, asked)) as changes:
+                async for current in changes:
+                    if current.status.state == "refused":
+                        raise ClientError(Kind.INVALID, current.status.message or f"{subject} was refused")
+                    if current.status.state == "done":
+                        return current
+        except TimeoutError:
+            advice = "it stays, and is carried out when the controller gets to it"
+            raise ClientError(Kind.UNAVAILABLE, f"{subject} has no answer after {timeout:g} s; {advice}") from None
+        raise ClientError(Kind.NOT_FOUND, f"{subject} was deleted before it was answered")
+
+
+def _check_conf(plan: Plan, conf: Json) -> None:
+    size = len(json.dumps(conf, ensure_ascii=False, allow_nan=False).encode())
+    if size > limits.CONF_BYTES:
+        raise ValueError(
+            f"the conf has {size:,} bytes, and the limit is {limits.CONF_BYTES:,}; pass a reference instead"
+        )
+    if fault := params.values_fault(plan.spec.params, conf):
+        raise ValueError(fault)

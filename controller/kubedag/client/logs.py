@@ -1,0 +1,80 @@
+"""Reading and following the log of a try."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from kubedag.api.dagrun import DagRun
+from kubedag.api.states import ENDED, State
+from kubedag.api.taskinstance import Tried
+from kubedag.api.tries import TryStatus
+from kubedag.client.errors import ClientError, Kind, translated
+from kubedag.client.watch import versions
+from kubedag.kube import KubeApi
+from kubedag.store.base import StoreReader
+from kubedag.store.logs import TryLog
+
+# A store cannot be watched, so a followed log is looked at this often.
+_LOOK_SECONDS = 0.5
+# The controller's notes, and the rest of a pod's output, come just after the status that ends the try.
+_QUIET_LOOKS = 2
+# How long a reader that follows waits for a store that is out of reach, as it is while the server restarts.
+_PATIENT_LOOKS = 240
+
+
+def chosen_try(tried: Tried, try_number: int | None, *, follow: bool) -> int:
+    """By default the latest try or, for a reader that follows a task which has yet to start, the coming one."""
+    status = tried.status
+    coming = follow and not status.try_open and status.state not in ENDED
+    if try_number is None:
+        about_to_start = coming and status.state is not State.UP_FOR_RETRY
+        try_number = status.try_number + about_to_start
+    if 1 <= try_number <= status.try_number + (follow and status.state not in ENDED):
+        return try_number
+    subject = f"task {tried.spec.task_id!r}" if tried.kind == "TaskInstance" else f"Callback {tried.name}"
+    if not status.try_number:
+        raise ClientError(Kind.NOT_FOUND, f"{subject} has not been tried, so it has no log; it is {status.state}")
+    raise ClientError(Kind.NOT_FOUND, f"{subject} has no try {try_number}; its latest is {status.try_number}")
+
+
+def has_ended(status: TryStatus, try_number: int) -> bool:
+    if status.try_number != try_number:
+        return status.try_number > try_number or status.settled_state in ENDED
+    return not status.try_open and not status.live
+
+
+async def read(
+    api: KubeApi, store: StoreReader, run: DagRun, tried: Tried, try_number: int, *, follow: bool
+) -> AsyncGenerator[bytes]:
+    log = TryLog.of(run, tried.name, try_number)
+    seen: dict[str, int] = {}
+    async with translated():
+        async for chunk in log.read(store, seen):
+            yield chunk
+        if not follow or not tried.metadata.resource_version or tried.status.try_number > try_number:
+            return
+        end = asyncio.create_task(_end_of(api, tried, try_number))
+        try:
+            quiet = failures = 0
+            while quiet < _QUIET_LOOKS:
+                await (asyncio.sleep(_LOOK_SECONDS) if end.done() else asyncio.wait([end], timeout=_LOOK_SECONDS))
+                quiet += end.done()
+                try:
+                    async for chunk in log.read(store, seen):
+                        quiet = 0
+                        yield chunk
+                    failures = 0
+                except ClientError as error:
+                    quiet, failures = 0, failures + 1
+                    if error.kind is not Kind.UNAVAILABLE or failures > _PATIENT_LOOKS:
+                        raise
+            await end
+        finally:
+            end.cancel()
+
+
+async def _end_of(api: KubeApi, tried: Tried, try_number: int) -> None:
+    async with aclosing(versions(api, tried)) as changes:
+        async for current in changes:
+            if has_ended(current.status, try_number):
+                return

@@ -1,0 +1,162 @@
+"""Finding Dags, runs and task instances by the words that users know them by."""
+
+from collections.abc import Callable
+
+from kubedag.api import names
+from kubedag.api.backfill import Backfill
+from kubedag.api.dag import Dag
+from kubedag.api.dagrun import DagRun
+from kubedag.api.pool import Pool
+from kubedag.api.scalars import quoted
+from kubedag.api.taskinstance import Callback, TaskInstance, Tried
+from kubedag.client import waiting
+from kubedag.client.errors import ClientError, Kind, translated
+from kubedag.client.objects import ClusterObjects
+from kubedag.core.plan import Plan
+from kubedag.core.problems import InvalidDag, did_you_mean
+from kubedag.history import History
+from kubedag.kube import KubeApi
+from kubedag.store import xcoms
+from kubedag.store.archive import ArchiveReader, Entry
+from kubedag.store.base import StoreReader
+
+
+class Reader:
+    """With `without_archive`, a store that cannot be read is reported to it, and archived runs are left out."""
+
+    def __init__(
+        self,
+        api: KubeApi,
+        store: StoreReader,
+        namespace: str,
+        *,
+        without_archive: Callable[[ClientError], None] | None = None,
+    ) -> None:
+        self.api = api
+        self.store = store
+        self.namespace = namespace
+        self.objects = ClusterObjects(api)
+        archive = _OptionalArchive(store, without_archive) if without_archive else ArchiveReader(store)
+        self.history = History(self.objects, archive)
+
+    @translated()
+    async def dags(self) -> list[Dag]:
+        return await self.objects.dags(self.namespace)
+
+    @translated()
+    async def dag(self, name_or_id: str) -> Dag:
+        for name in dict.fromkeys((name_or_id, names.dag_name(name_or_id))):
+            dag = await self.objects.dag(self.namespace, name)
+            if dag and name_or_id in (dag.name, dag.dag_id):
+                return dag
+        dags = await self.dags()
+        matching = [dag for dag in dags if dag.dag_id == name_or_id]
+        if len(matching) > 1:
+            both = " and ".join(dag.name for dag in matching)
+            raise ClientError(Kind.CONFLICT, f"the Dags {both} share the id {quoted(name_or_id)}; give a name")
+        if not matching:
+            hint = did_you_mean(name_or_id, (dag.dag_id for dag in dags))
+            raise ClientError(
+                Kind.NOT_FOUND, f"there is no Dag {quoted(name_or_id)} in namespace {self.namespace}{hint}"
+            )
+        return matching[0]
+
+    def plan(self, dag: Dag) -> Plan:
+        """The Dag's latest version."""
+        try:
+            return self.history.latest_plan(dag)
+        except InvalidDag as error:
+            raise ClientError(Kind.INVALID, f"Dag {dag.name} is invalid: {error}") from None
+
+    @translated()
+    async def runs(
+        self, dag: Dag, where: Callable[[Entry], bool] = lambda _: True, *, latest: int | None = None
+    ) -> list[DagRun]:
+        """Oldest logical date first."""
+        return await self.history.runs(self.namespace, dag.name, where, latest=latest)
+
+    @translated()
+    async def run(self, dag: Dag, name_or_id: str) -> DagRun:
+        """The store is asked only for a run that has no object."""
+        named = await self.objects.run(self.namespace, name_or_id)
+        if named and named.spec.dag == dag.name:
+            return named
+        live = await self.objects.select(DagRun, self.namespace, {"spec.dag": dag.name, "status.runId": name_or_id})
+        # A run that was refused for its id has that id too, but it never began.
+        run = max(live, key=lambda run: run.status.revision is not None, default=None)
+        run = run or await self.history.find(self.namespace, dag.name, name_or_id)
+        if run is None:
+            raise ClientError(Kind.NOT_FOUND, f"Dag {dag.name} has no run with the name or id {quoted(name_or_id)}")
+        return run
+
+    @translated()
+    async def instances(self, run: DagRun, task_id: str | None = None) -> list[TaskInstance]:
+        """In order of task id and map index."""
+        return await self.history.instances(run, task_id) if run.status.revision else []
+
+    @translated()
+    async def instance(self, run: DagRun, task_id: str, map_index: int = -1) -> TaskInstance:
+        name = names.instance_name(run.name, run.key, task_id, map_index)
+        if not run.archived and (live := await self.objects.get(TaskInstance, self.namespace, name)):
+            return live
+        by_index = {each.spec.map_index: each for each in await self.instances(run, task_id)}
+        if map_index in by_index:
+            return by_index[map_index]
+        raise ClientError(Kind.NOT_FOUND, await self._why_no_instance(run, task_id, list(by_index)))
+
+    async def _why_no_instance(self, run: DagRun, task_id: str, indexes: list[int]) -> str:
+        if indexes == [-1]:
+            return f"task {quoted(task_id)} has no map indexes in run {run.name}"
+        if indexes:
+            return f"task {quoted(task_id)} is mapped; give a map index from {min(indexes)} to {max(indexes)}"
+        if not run.status.revision:
+            return f"run {run.name} has not begun, so it has no task instances. {run.status.message or ''}".strip()
+        tasks = (await self.history.plan(run)).tasks
+        if task_id in tasks:
+            return f"task {quoted(task_id)} has no instance in run {run.name} yet"
+        return f"run {run.name} has no task {quoted(task_id)}{did_you_mean(task_id, tasks)}"
+
+    @translated()
+    async def callbacks(self, run: DagRun) -> list[Callback]:
+        """Those that still have an object."""
+        return await self.objects.select(Callback, self.namespace, {"spec.dagRun": run.name})
+
+    @translated()
+    async def xcom(self, run: DagRun, instance: Tried, key: str = "return_value") -> bytes:
+        """The value as JSON text. The keys are in `instance.status.xcoms`."""
+        if xcom := instance.status.xcom(key):
+            return await xcoms.load(self.store, run, instance.name, xcom)
+        keys = ", ".join(xcom.key for xcom in instance.status.xcoms) or "none"
+        raise ClientError(Kind.NOT_FOUND, f"task {instance.spec.task_id!r} has no XCom {quoted(key)}; it has {keys}")
+
+    @translated()
+    async def why_waiting(self, run: DagRun, instance: TaskInstance) -> str | None:
+        """None unless the instance is waiting."""
+        return await waiting.why(self.history, run, instance)
+
+    @translated()
+    async def pools(self) -> list[Pool]:
+        return await self.objects.select(Pool, self.namespace)
+
+    @translated()
+    async def backfills(self, dag: Dag | None = None) -> list[Backfill]:
+        return await self.objects.select(Backfill, self.namespace, {"spec.dag": dag.name if dag else None})
+
+    @translated()
+    async def backfill(self, name: str) -> Backfill:
+        if backfill := await self.objects.get(Backfill, self.namespace, name):
+            return backfill
+        raise ClientError(Kind.NOT_FOUND, f"there is no Backfill {quoted(name)} in namespace {self.namespace}")
+
+
+class _OptionalArchive(ArchiveReader):
+    def __init__(self, store: StoreReader, report: Callable[[ClientError], None]) -> None:
+        super().__init__(store)
+        self._report = report
+
+    async def entries(self, namespace: str, dag: str) -> dict[str, Entry]:
+        try:
+            return await super().entries(namespace, dag)
+        except ClientError as error:
+            self._report(error)
+            return {}

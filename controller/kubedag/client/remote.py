@@ -1,0 +1,143 @@
+"""kubedag's server, reached from outside the cluster through the API server's service proxy."""
+
+import json
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from http import HTTPStatus
+from urllib.parse import quote, urlencode
+
+import aiohttp
+from yarl import URL
+
+from kubedag.client.errors import ClientError, Kind
+from kubedag.kube import ApiError, KubeApi
+
+DEFAULT_NAMESPACE = "kubedag-system"
+TOKEN_HEADER = "X-Kubedag-Token"
+MISSING_HEADER = "X-Kubedag-Missing"
+
+_SERVICE = "kubedag-server"
+_ACCOUNT = "kubedag-cli"
+_TOKEN_SECONDS = 600
+_STORE_CALL = aiohttp.ClientTimeout(sock_connect=10, sock_read=20)
+
+
+class Server:
+    """`account` is the namespace and name of the ServiceAccount to act as, in place of the kubeconfig's own token."""
+
+    def __init__(self, api: KubeApi, namespace: str = DEFAULT_NAMESPACE, account: tuple[str, str] | None = None):
+        self._api = api
+        self._account = account
+        self._requested_token = ""
+        self._renew_at = 0.0
+        self._http: aiohttp.ClientSession | None = None
+        self.namespace = namespace
+        self.proxy_path = f"/api/v1/namespaces/{quote(namespace, safe='')}/services/{_SERVICE}:http/proxy"
+
+    async def close(self) -> None:
+        if self._http:
+            await self._http.close()
+
+    async def token(self) -> str:
+        """What the server is to know the caller by."""
+        own = await self._authorization()
+        if own.lower().startswith("bearer ") and not self._account:
+            return own.partition(" ")[2]
+        if time.monotonic() >= self._renew_at:
+            self._requested_token = await self._request_token(*self._account or (self.namespace, _ACCOUNT))
+            self._renew_at = time.monotonic() + _TOKEN_SECONDS / 2
+        return self._requested_token
+
+    @asynccontextmanager
+    async def open(
+        self,
+        method: str,
+        path_and_query: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        timeout: aiohttp.ClientTimeout = _STORE_CALL,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Yields the answer, whatever its status. The path is sent as it is, so it must be quoted already."""
+        configuration = self._api.client.configuration
+        sent = {**(headers or {}), TOKEN_HEADER: await self.token()}
+        if authorization := await self._authorization():
+            sent["Authorization"] = authorization
+        self._http = self._http or aiohttp.ClientSession(trust_env=True, cookie_jar=aiohttp.DummyCookieJar())
+        try:
+            async with self._http.request(
+                method,
+                URL(f"{configuration.host.rstrip('/')}{self.proxy_path}{path_and_query}", encoded=True),
+                headers=sent,
+                data=body,
+                timeout=timeout,
+                allow_redirects=False,
+                ssl=self._api.client.rest_client.ssl_context,
+                server_hostname=configuration.tls_server_name,
+                proxy=configuration.proxy,
+            ) as response:
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self._out_of_reach(str(error) or "timed out") from error
+
+    async def get(self, path: str, **query: object) -> bytes | None:
+        """None if the server says that there is no such thing."""
+        given = {name: value for name, value in query.items() if value is not None}
+        async with self.open("GET", f"{path}?{urlencode(given)}") as response:
+            body = await response.read()
+        if response.ok:
+            return body
+        if response.status == HTTPStatus.NOT_FOUND and MISSING_HEADER in response.headers:
+            return None
+        if response.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            raise ClientError(Kind.FORBIDDEN, _message(body))
+        raise self._out_of_reach(_message(body))
+
+    async def _authorization(self) -> str:
+        return await self._api.client.configuration.get_api_key_with_prefix("BearerToken", "authorization") or ""
+
+    async def _request_token(self, namespace: str, account: str) -> str:
+        path = f"/api/v1/namespaces/{quote(namespace, safe='')}/serviceaccounts/{quote(account, safe='')}/token"
+        try:
+            answer = await self._api.request("POST", path, body={"spec": {"expirationSeconds": _TOKEN_SECONDS}})
+        except ApiError as error:
+            if error.not_found and not self._account:
+                raise self._out_of_reach(str(error)) from error
+            if error.not_found or error.status == HTTPStatus.FORBIDDEN:
+                raise ClientError(
+                    Kind.FORBIDDEN,
+                    f"the server needs a token, and you got none for the service account {namespace}/{account} "
+                    f"({error}); use a kubeconfig with a token, or --service-account NAME for an account in the "
+                    "Dag's namespace whose tokens you may create",
+                ) from error
+            raise
+        return str(answer["status"]["token"])
+
+    def _out_of_reach(self, why: str) -> ClientError:
+        advice = "see that it is on, or name its namespace with --server-namespace"
+        return ClientError(Kind.UNAVAILABLE, f"cannot reach {_SERVICE} in namespace {self.namespace} ({why}); {advice}")
+
+
+def _message(body: bytes) -> str:
+    """kubedag's server writes `detail`, and the API server `message`."""
+    try:
+        answer = json.loads(body)
+        return str(answer.get("detail") or answer["message"])
+    except (ValueError, KeyError, AttributeError):
+        return body[:200].decode(errors="replace").strip()
+
+
+class RemoteStore:
+    """One namespace's part of the store."""
+
+    def __init__(self, server: Server, namespace: str) -> None:
+        self._server = server
+        self._base = f"/namespaces/{quote(namespace, safe='')}/store"
+
+    async def read(self, key: str, start: int = 0, limit: int | None = None) -> bytes | None:
+        return await self._server.get(f"{self._base}/read", key=key, start=start, limit=limit)
+
+    async def list(self, folder: str) -> dict[str, int]:
+        sizes: dict[str, int] = json.loads(await self._server.get(f"{self._base}/list", folder=folder) or "{}")
+        return sizes
