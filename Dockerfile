@@ -12,7 +12,8 @@ ENV PATH=/opt/kubedag/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK
 COPY --from=requirements /requirements.txt /opt/
 # Every task starts this Python and cannot write to it: so all bytecode is made here, and setuptools goes, because
 # its .pth file runs at each start.
-RUN /usr/sbin/useradd --uid 65532 --user-group --create-home --no-log-init kubedag \
+RUN /usr/sbin/groupadd --gid 65532 kubedag \
+    && /usr/sbin/useradd --uid 65532 --gid 65532 --key UID_MAX=65532 --create-home --no-log-init kubedag \
     && python3 -m venv /opt/kubedag \
     && pip install --quiet --no-compile --requirement /opt/requirements.txt \
     && pip uninstall --quiet --yes setuptools \
