@@ -41,9 +41,12 @@ def note(text: str) -> None:
     print(one_line(text), file=sys.stderr, flush=True)
 
 
+def safe_json(text: str) -> str:
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
 def print_json(value: object) -> None:
-    text = json.dumps(value, indent=2, ensure_ascii=False)
-    print(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+    print(safe_json(json.dumps(value, indent=2, ensure_ascii=False)))
 
 
 def cell(value: object) -> str:

@@ -1,7 +1,6 @@
 """What users can do. Each act makes or changes one object, as kubectl could."""
 
 import asyncio
-import json
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager
 from datetime import UTC, datetime
@@ -11,7 +10,7 @@ from uuid import uuid4
 from pydantic import ValidationError
 
 from kubedag import targets
-from kubedag.api import limits, names
+from kubedag.api import names
 from kubedag.api.backfill import Backfill, BackfillSpec
 from kubedag.api.base import Json, Object, Spec
 from kubedag.api.dag import Dag, RunInfo
@@ -24,7 +23,7 @@ from kubedag.client import logs
 from kubedag.client.errors import ClientError, Kind, translated
 from kubedag.client.reader import Reader
 from kubedag.client.watch import versions
-from kubedag.core import params, schedule, timetables
+from kubedag.core import runs, schedule, timetables
 from kubedag.core.plan import Plan
 from kubedag.core.problems import problems_of
 from kubedag.kube import ApiError
@@ -235,10 +234,5 @@ class Client(Reader):
 
 
 def _check_conf(plan: Plan, conf: Json) -> None:
-    size = len(json.dumps(conf, ensure_ascii=False, allow_nan=False).encode())
-    if size > limits.CONF_BYTES:
-        raise ValueError(
-            f"the conf has {size:,} bytes, and the limit is {limits.CONF_BYTES:,}; pass a reference instead"
-        )
-    if fault := params.values_fault(plan.spec.params, conf):
-        raise ValueError(fault)
+    if fault := runs.conf_fault(plan, conf):
+        raise ValueError(f"conf: {fault}")

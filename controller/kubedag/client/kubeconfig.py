@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from kubedag.client.errors import ClientError, Kind
-from kubedag.client.objects import is_object_name
+from kubedag.client.spelling import is_object_name
 from kubedag.kube import KubeApi
 
 

@@ -160,7 +160,7 @@ class _Document:
     def _node(self, event: Any, depth: int) -> _Node:
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
-            node = self._alias(event.anchor, line)
+            node = self._alias(str(event.anchor), line)
         elif isinstance(event, yaml.ScalarEvent):
             node = self._scalar(event, line)
         else:

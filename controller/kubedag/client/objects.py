@@ -1,6 +1,5 @@
 """What is in the cluster now, asked of the API server."""
 
-import re
 from typing import TypeVar
 
 from kubedag.api import names
@@ -9,20 +8,10 @@ from kubedag.api.builtin import ControllerRevision
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.taskinstance import TaskInstance
+from kubedag.client.spelling import field_selector, is_object_name
 from kubedag.kube import KubeApi
 
 T = TypeVar("T", bound=Object)
-
-
-def field_selector(fields: dict[str, str | None]) -> str:
-    """A value of None selects any."""
-    escaped = {field: re.sub(r"[\\,=]", r"\\\g<0>", value) for field, value in fields.items() if value is not None}
-    return ",".join(f"{field}={value}" for field, value in escaped.items())
-
-
-def is_object_name(text: str) -> bool:
-    part = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-    return len(text) <= 253 and re.fullmatch(rf"{part}(?:\.{part})*", text) is not None
 
 
 def belongs_to(run: DagRun, instance: TaskInstance) -> bool:
@@ -57,6 +46,9 @@ class ClusterObjects:
     async def instances(self, run: DagRun, task_id: str | None = None) -> list[TaskInstance]:
         found = await self.select(TaskInstance, run.namespace, {"spec.dagRun": run.name, "spec.taskId": task_id})
         return [instance for instance in found if belongs_to(run, instance)]
+
+    async def instance(self, namespace: str, name: str) -> TaskInstance | None:
+        return await self.get(TaskInstance, namespace, name)
 
     async def revision(self, namespace: str, name: str) -> Json | None:
         revision = await self.get(ControllerRevision, namespace, name)

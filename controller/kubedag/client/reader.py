@@ -4,18 +4,20 @@ from collections.abc import Callable
 
 from kubedag.api import names
 from kubedag.api.backfill import Backfill
+from kubedag.api.base import Json
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.pool import Pool
 from kubedag.api.scalars import quoted
 from kubedag.api.taskinstance import Callback, TaskInstance, Tried
-from kubedag.client import waiting
+from kubedag.client import rendering, waiting
 from kubedag.client.errors import ClientError, Kind, translated
 from kubedag.client.objects import ClusterObjects
 from kubedag.core.plan import Plan
 from kubedag.core.problems import InvalidDag, did_you_mean
 from kubedag.history import History
 from kubedag.kube import KubeApi
+from kubedag.renderer import Renderer
 from kubedag.store import xcoms
 from kubedag.store.archive import ArchiveReader, Entry
 from kubedag.store.base import StoreReader
@@ -81,7 +83,8 @@ class Reader:
         named = await self.objects.run(self.namespace, name_or_id)
         if named and named.spec.dag == dag.name:
             return named
-        live = await self.objects.select(DagRun, self.namespace, {"spec.dag": dag.name, "status.runId": name_or_id})
+        selector: dict[str, str | None] = {"spec.dag": dag.name, "status.runId": name_or_id}
+        live = await self.objects.select(DagRun, self.namespace, selector) if name_or_id else []
         # A run that was refused for its id has that id too, but it never began.
         run = max(live, key=lambda run: run.status.revision is not None, default=None)
         run = run or await self.history.find(self.namespace, dag.name, name_or_id)
@@ -96,13 +99,10 @@ class Reader:
 
     @translated()
     async def instance(self, run: DagRun, task_id: str, map_index: int = -1) -> TaskInstance:
-        name = names.instance_name(run.name, run.key, task_id, map_index)
-        if not run.archived and (live := await self.objects.get(TaskInstance, self.namespace, name)):
-            return live
-        by_index = {each.spec.map_index: each for each in await self.instances(run, task_id)}
-        if map_index in by_index:
-            return by_index[map_index]
-        raise ClientError(Kind.NOT_FOUND, await self._why_no_instance(run, task_id, list(by_index)))
+        if instance := await self.history.instance(run, task_id, map_index):
+            return instance
+        indexes = [each.spec.map_index for each in await self.instances(run, task_id)]
+        raise ClientError(Kind.NOT_FOUND, await self._why_no_instance(run, task_id, indexes))
 
     async def _why_no_instance(self, run: DagRun, task_id: str, indexes: list[int]) -> str:
         if indexes == [-1]:
@@ -133,6 +133,17 @@ class Reader:
     async def why_waiting(self, run: DagRun, instance: TaskInstance) -> str | None:
         """None unless the instance is waiting."""
         return await waiting.why(self.history, run, instance)
+
+    @translated()
+    async def render(self, run: DagRun, instance: TaskInstance, renderer: Renderer | None = None) -> Json:
+        """The task's templated fields by name. A template that only a pod can render is left as it is written.
+        A caller that lives long passes its own `renderer`, which bounds and reuses the helper processes."""
+        used = renderer or Renderer()
+        try:
+            return await rendering.render(self.history, self.store, used, run, instance)
+        finally:
+            if renderer is None:
+                await used.close()
 
     @translated()
     async def pools(self) -> list[Pool]:

@@ -9,7 +9,7 @@ from http import HTTPStatus
 from typing import Generic, TypeVar
 
 from kubedag.api.base import Json, Object
-from kubedag.client.objects import field_selector
+from kubedag.client.spelling import field_selector
 from kubedag.kube import ApiError, KubeApi, path_of
 
 T = TypeVar("T", bound=Object)

@@ -1,0 +1,156 @@
+"""Commands that clear, mark and cancel. Each makes one Request."""
+
+import sys
+from typing import Annotated, Any, Literal
+
+import typer
+
+from kubedag.api.base import Json
+from kubedag.api.request import RequestSpec
+from kubedag.api.states import RunState
+from kubedag.api.taskinstance import TaskInstance
+from kubedag.cli import output, progress, runs
+from kubedag.cli.arguments import DagName, DryRun, EndDate, RunName, StartDate, TaskId, Wait, Yes
+from kubedag.cli.session import Session, confirm
+from kubedag.client.client import checking
+from kubedag.targets import Target
+
+MapIndexes = Annotated[list[int] | None, typer.Option("--map-index", min=0, help="Only this index. May be repeated.")]
+Upstream = Annotated[bool, typer.Option("-u", "--upstream", help="Also everything before the tasks.")]
+Downstream = Annotated[bool, typer.Option("-d", "--downstream", help="Also everything after the tasks.")]
+OnlyFailed = Annotated[bool, typer.Option("-f", "--only-failed", help="Only what is failed or upstream_failed.")]
+Past = Annotated[bool, typer.Option("--past", help="Also in all earlier runs.")]
+Future = Annotated[bool, typer.Option("--future", help="Also in all later runs.")]
+Recursive = Annotated[bool, typer.Option("--recursive", help="Go on to triggered runs, and to the triggering task.")]
+OnLatestVersion = Annotated[bool, typer.Option(help="Whether the run moves to the Dag's latest version.")]
+
+
+async def clear_tasks(
+    session: Session,
+    dag: DagName,
+    task_regex: Annotated[
+        str | None, typer.Option("-t", "--task-regex", metavar="REGEX", help="Tasks in whose id this is found.")
+    ] = None,
+    task_id: Annotated[list[str] | None, typer.Option(metavar="ID", help="A task or group. May be repeated.")] = None,
+    map_index: MapIndexes = None,
+    run_id: Annotated[str | None, typer.Option("-r", "--run-id", metavar="RUN", help="Only this run.")] = None,
+    start_date: StartDate = None,
+    end_date: EndDate = None,
+    upstream: Upstream = False,
+    downstream: Downstream = False,
+    only_failed: OnlyFailed = False,
+    past: Past = False,
+    future: Future = False,
+    recursive: Recursive = False,
+    run_on_latest_version: OnLatestVersion = True,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    wait: Wait = False,
+) -> int:
+    """With no task named it clears all, and with no run or date named it does so in every run. It shows them first."""
+    if run_id and (start_date or end_date):
+        raise typer.BadParameter("give --run-id or dates, not both")
+    tasks = {"task_regex": task_regex, "task_ids": task_id, "map_indexes": map_index, "only_failed": only_failed}
+    reach = {"upstream": upstream, "downstream": downstream, "past": past, "future": future, "recursive": recursive}
+    where = {"dag_run": run_id, "start_date": start_date, "end_date": end_date}
+    fields = {"action": "clear", "run_on_latest_version": run_on_latest_version, **tasks, **reach, **where}
+    return await _change(session, dag, fields, dry_run=dry_run, ask=not yes, wait=wait)
+
+
+async def clear_run(
+    session: Session,
+    dag: DagName,
+    run: RunName,
+    only_failed: OnlyFailed = False,
+    recursive: Recursive = False,
+    run_on_latest_version: OnLatestVersion = True,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    wait: Wait = False,
+) -> int:
+    """It shows the task instances first. They keep their tries and logs, and lose their XComs."""
+    how = {"only_failed": only_failed, "recursive": recursive, "run_on_latest_version": run_on_latest_version}
+    fields = {"action": "clear", "dag_run": run, **how}
+    return await _change(session, dag, fields, dry_run=dry_run, ask=not yes, wait=wait)
+
+
+async def mark_task(
+    session: Session,
+    dag: DagName,
+    task: TaskId,
+    run: RunName,
+    state: Annotated[Literal["success", "failed", "skipped"], typer.Argument(case_sensitive=False)],
+    map_index: MapIndexes = None,
+    upstream: Upstream = False,
+    downstream: Downstream = False,
+    past: Past = False,
+    future: Future = False,
+    dry_run: DryRun = False,
+) -> int:
+    """A running task is stopped, and not retried. What a failure had blocked goes on."""
+    reach = {"upstream": upstream, "downstream": downstream, "past": past, "future": future}
+    fields = {"action": "mark", "dag_run": run, "task_ids": [task], "map_indexes": map_index, "state": state, **reach}
+    return await _change(session, dag, fields, dry_run=dry_run)
+
+
+async def mark_run(
+    session: Session,
+    dag: DagName,
+    run: RunName,
+    state: Annotated[Literal["success", "failed"], typer.Argument(case_sensitive=False)],
+    dry_run: DryRun = False,
+) -> int:
+    """Its running tasks are stopped."""
+    return await _change(session, dag, {"action": "mark", "dag_run": run, "state": state}, dry_run=dry_run)
+
+
+async def cancel_run(session: Session, dag: DagName, run: RunName, dry_run: DryRun = False) -> int:
+    """It ends as failed, with the reason Canceled."""
+    return await _change(session, dag, {"action": "cancel", "dag_run": run}, dry_run=dry_run)
+
+
+async def _change(
+    session: Session, dag: str, fields: dict[str, Any], *, dry_run: bool, ask: bool = False, wait: bool = False
+) -> int:
+    if "" in fields.values():  # as an unset shell variable gives
+        raise typer.BadParameter("an empty run, date or regex would select everything")
+    client = await session.client()
+    found = await client.dag(dag)
+    with checking():
+        spec = RequestSpec.model_validate({"dag": found.name, **fields})
+    targets = await client.preview(spec)
+    instances = [_summary(target, each) for target in targets for each in target.instances]
+    result: Json = {"action": spec.action, "runs": [target.run.name for target in targets], "tasks": instances}
+    if not targets:
+        session.result(result | {"request": None}, f"There is nothing to {spec.action}.")
+        return 0
+    if instances and (ask or not session.json):
+        rows = (
+            (each.spec.dag, target.run.status.run_id, progress.label(each), each.status.state)
+            for target in targets
+            for each in target.instances
+        )
+        print(output.table(("dag", "run", "task", "state"), rows), file=sys.stderr if session.json else None)
+        sys.stdout.flush()
+    extent = f"{output.count(len(instances), 'task instance')} in {output.count(len(targets), 'run')}"
+    if dry_run:
+        session.result(result | {"request": None}, f"This would {spec.action} {extent}.")
+        return 0
+    if ask:
+        confirm(f"{spec.action.title()} {extent}?")
+    request = await client.request(spec)
+    session.result(result | {"request": request.name}, request.status.message or "Done.")
+    failed = False
+    for target in targets if wait else ():
+        run = await progress.follow_run(
+            client, await client.run(await client.dag(target.run.spec.dag), target.run.name)
+        )
+        output.note(runs.sentence(run))
+        failed |= run.status.state is RunState.FAILED
+    return int(failed)
+
+
+def _summary(target: Target, instance: TaskInstance) -> Json:
+    spec = instance.spec
+    where = {"dag": spec.dag, "runId": target.run.status.run_id, "taskId": spec.task_id, "mapIndex": spec.map_index}
+    return where | {"state": instance.status.state}

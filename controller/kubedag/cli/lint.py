@@ -1,0 +1,39 @@
+"""`kubedag lint`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kubedag.cli import output
+from kubedag.cli.output import count
+from kubedag.cli.session import Session
+from kubedag.client import manifests
+from kubedag.client.lint import Finding, check_file
+
+
+def lint(
+    session: Session,
+    paths: Annotated[list[Path], typer.Argument(metavar="FILE...", help="YAML files, directories, or - for stdin.")],
+) -> int:
+    """Documents of other projects' kinds are passed over. The exit code is 1 if there is an error."""
+    checked, findings = 0, list[Finding]()
+    for path in manifests.files(paths):
+        found, more = check_file(path)
+        checked += found
+        findings += more
+    if not (checked or findings):
+        findings = [Finding(path, None, "error", "it has no manifest of kubedag.io") for path in paths]
+    errors = sum(finding.severity == "error" for finding in findings)
+    if session.json:
+        output.print_json([_as_json(finding) for finding in findings])
+    else:
+        for finding in findings:
+            place = f"{finding.path}:{finding.line}" if finding.line else finding.path
+            print(output.one_line(f"{place}: {finding.severity}: {finding.message}"))
+        print(f"{count(checked, 'manifest')}, {count(errors, 'error')}, {count(len(findings) - errors, 'warning')}")
+    return int(errors > 0)
+
+
+def _as_json(finding: Finding) -> dict[str, object]:
+    return {"file": str(finding.path), "line": finding.line, "severity": finding.severity, "message": finding.message}

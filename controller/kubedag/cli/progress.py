@@ -1,0 +1,127 @@
+"""What `--wait` shows on standard error: a line for each change and, on a terminal, a bar below them."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import aclosing, contextmanager, suppress
+from datetime import datetime
+
+from kubedag.api.backfill import Backfill
+from kubedag.api.dagrun import DagRun
+from kubedag.api.states import ENDED, State
+from kubedag.api.taskinstance import TaskInstance
+from kubedag.api.tries import Outcome
+from kubedag.cli import output
+from kubedag.client.client import Client
+from kubedag.client.objects import belongs_to
+from kubedag.client.spelling import field_selector
+from kubedag.client.watch import watch
+from kubedag.kube import ApiError
+
+_PASSING = (State.NONE, State.SCHEDULED, State.QUEUED)
+_BAR_WIDTH = 30
+
+
+def label(instance: TaskInstance) -> str:
+    index = instance.spec.map_index
+    return instance.spec.task_id + (f"[{index}]" if index >= 0 else "")
+
+
+def explanation(outcome: Outcome) -> str:
+    words = "/".join(filter(None, (outcome.reason, outcome.cause)))
+    return ": ".join(filter(None, (words, outcome.message)))
+
+
+class Display:
+    def __init__(self, line: Callable[[str, str], None], bar: Callable[[int, int], None]) -> None:
+        self._line, self.bar = line, bar
+
+    def line(self, text: str, state: str = "") -> None:
+        stamp = datetime.now().astimezone()
+        self._line(output.one_line(f"{stamp:%H:%M:%S}  {text}"), output.STATE_STYLES.get(state, ""))
+
+
+@contextmanager
+def display() -> Iterator[Display]:
+    if not sys.stderr.isatty():
+        yield Display(lambda text, _: output.note(text), lambda *_: None)
+        return
+    from rich import progress
+    from rich.console import Console
+    from rich.text import Text
+
+    columns = (progress.SpinnerColumn(), progress.BarColumn(), progress.MofNCompleteColumn())
+    console = Console(stderr=True, soft_wrap=True)
+    with progress.Progress(*columns, progress.TimeElapsedColumn(), console=console, redirect_stdout=False) as bars:
+        bar = bars.add_task("", total=None)
+        yield Display(
+            lambda text, style: console.print(Text(text, style)),
+            lambda done, total: bars.update(bar, completed=done, total=total or None),
+        )
+
+
+async def follow_run(client: Client, run: DagRun) -> DagRun:
+    """The run when it has ended."""
+    with display() as shown:
+        tasks = _Tasks(run, shown)
+        watching = asyncio.create_task(tasks.follow(client))
+        try:
+            said = None
+            async for current in client.run_versions(run):
+                run = current
+                if run.status.message not in (None, said) and not run.finished:
+                    said = run.status.message
+                    shown.line(f"The run is {run.status.state}. {said}")
+        finally:
+            watching.cancel()
+        # The run's end may have overtaken its last tasks' on their watch.
+        with suppress(ApiError):
+            tasks.take(await client.objects.instances(run))
+    return run
+
+
+class _Tasks:
+    def __init__(self, run: DagRun, shown: Display) -> None:
+        self._run, self._shown = run, shown
+        self._said: dict[str, tuple[State, int, str]] = {}
+        self._ended: set[str] = set()
+
+    async def follow(self, client: Client) -> None:
+        fields = field_selector({"spec.dagRun": self._run.name})
+        with suppress(ApiError):  # the run's own watch decides the outcome
+            async with aclosing(watch(client.api, TaskInstance, client.namespace, fields=fields)) as views:
+                async for view in views:
+                    for gone in view.deleted:
+                        self._said.pop(gone.name, None)
+                        self._ended.discard(gone.name)
+                    self.take(each for each in view.changed if belongs_to(self._run, each))
+
+    def take(self, instances: Iterable[TaskInstance]) -> None:
+        for instance in instances:
+            status = instance.status
+            news = status.state, status.try_number, explanation(status)
+            if news != self._said.get(instance.name) and (status.state not in _PASSING or status.message):
+                attempt = f" (try {status.try_number})" if status.try_number > 1 else ""
+                self._shown.line(f"{status.state:17} {label(instance)}{attempt}  {news[2]}", status.state)
+            self._said[instance.name] = news
+            (self._ended.add if status.state in ENDED else self._ended.discard)(instance.name)
+        self._shown.bar(len(self._ended), len(self._said))
+
+
+async def follow_backfill(client: Client, backfill: Backfill) -> Backfill:
+    """The backfill when it has ended."""
+    with display() as shown:
+        said = None
+        async for current in client.backfill_versions(backfill):
+            backfill, status = current, current.status
+            done, total = status.succeeded + status.failed + status.skipped, status.total or 0
+            shown.bar(done, total)
+            filled = _BAR_WIDTH * done // (total or 1)
+            # A terminal has the live bar, and gets a line only for what the bar cannot show.
+            drawn = "" if sys.stderr.isatty() else f"[{'#' * filled:.<{_BAR_WIDTH}}] {done}/{total}  "
+            news = (
+                f"{drawn}{status.state}{f', {status.failed} failed' if status.failed else ''}  {status.message or ''}"
+            )
+            if news != said and status.total is not None:
+                shown.line(said := news)
+    return backfill
