@@ -90,14 +90,14 @@ class KubeApi:
         self.namespace = namespace  # the context's
 
     @classmethod
-    async def connect(cls, context: str | None = None, *, in_cluster: bool = False) -> Self:
+    async def connect(cls, context: str | None = None, *, in_cluster: bool = False, files: str | None = None) -> Self:
         from kubernetes.aio import client, config  # takes most of a second
 
         configuration, namespace = client.Configuration(), None
         if in_cluster:
             config.load_incluster_config(client_configuration=configuration)
         else:
-            loader = await config.load_kube_config(None, context, configuration, persist_config=False)
+            loader = await config.load_kube_config(files, context, configuration, persist_config=False)
             namespace = loader.current_context["context"].get("namespace")
         configuration.connection_pool_maxsize = 0  # followed logs must not use up the connections
         return cls(client.ApiClient(configuration), namespace or "default")
