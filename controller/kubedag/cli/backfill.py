@@ -26,6 +26,7 @@ async def create(
     max_active_runs: Annotated[int, typer.Option(min=1, help="How many of its runs may be running at once.")] = 10,
     run_backwards: Annotated[bool, typer.Option("--run-backwards", help="The latest date goes first.")] = False,
     dag_run_conf: Annotated[str | None, typer.Option(metavar="JSON", help="The conf of its runs.")] = None,
+    name: Annotated[str | None, typer.Option(metavar="BACKFILL", help="By default it is made up.")] = None,
     dry_run: DryRun = False,
     wait: Wait = False,
 ) -> int:
@@ -50,7 +51,7 @@ async def create(
             ((info.logical_date, info.data_interval.end, existing, runs) for info, existing, runs in intervals),
         )
         return 0
-    backfill = await client.create_backfill(dag, spec)
+    backfill = await client.create_backfill(dag, spec, name)
     if dag.paused:
         output.note(f"warning: Dag {dag.name} is paused, so the runs wait for: kubedag dags unpause {dag.name}")
     if not wait:

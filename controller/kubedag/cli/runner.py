@@ -1,5 +1,6 @@
 """Runs one command of the table through Typer."""
 
+import atexit
 import gc
 import inspect
 import os
@@ -19,7 +20,9 @@ _PIPE_CLOSED = 141
 
 
 def run(words: str, arguments: list[str]) -> int:
-    gc.set_threshold(100_000)  # most of a command's time is imports, which make many objects and no garbage
+    # Most of a command's time is imports, which make many objects and no garbage: not now, and not at the exit.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     target, summary = COMMANDS[words]
     module, _, name = target.partition(":")
     function = getattr(import_module(f"kubedag.cli.{module}"), name)

@@ -75,7 +75,7 @@ class Client(Reader):
             given = {"conf": conf or None, "logical_date": logical_date, "run_id": run_id, "note": note}
             spec = DagRunSpec.model_validate({"dag": dag.name, **given, **more})
         if run_id is None:
-            name = names.hashed(f"{dag.name[:36]}-{datetime.now(UTC):%Y%m%dt%H%M%S}", uuid4())
+            name = _new_name(dag.name, f"{datetime.now(UTC):%Y%m%dt%H%M%S}")
             return await self._create(DagRun, DagRun.new(dag, name, spec))
         taken = ClientError(Kind.CONFLICT, f"Dag {dag.name} already has a run with the id {quoted(run_id)}")
         wanted = names.digest(run_id)
@@ -132,7 +132,9 @@ class Client(Reader):
     @translated()
     async def request(self, spec: RequestSpec, timeout: float = ACKNOWLEDGEMENT_SECONDS) -> Request:
         """Returns when it has been carried out. `spec.dag` is the Dag's name."""
-        return await self._acknowledged(await self._submit(Request, spec.dag, spec.action, spec), timeout)
+        return await self._acknowledged(
+            await self._submit(Request, spec.dag, _new_name(spec.dag, spec.action), spec), timeout
+        )
 
     @translated()
     async def answer(
@@ -152,7 +154,9 @@ class Client(Reader):
             options=options or [],
             params=values or {},
         )
-        return await self._acknowledged(await self._submit(Answer, task.dag, "answer", spec), timeout)
+        return await self._acknowledged(
+            await self._submit(Answer, task.dag, _new_name(task.dag, "answer"), spec), timeout
+        )
 
     @translated()
     async def delete_dag(self, dag: Dag) -> None:
@@ -172,11 +176,11 @@ class Client(Reader):
         return [BackfillInterval(info, state := states.get(info.logical_date), state in again) for info in intervals]
 
     @translated()
-    async def create_backfill(self, dag: Dag, spec: BackfillSpec) -> Backfill:
+    async def create_backfill(self, dag: Dag, spec: BackfillSpec, name: str | None = None) -> Backfill:
         if not self._intervals(dag, spec):
             span = f"from {spec.from_date} to {spec.to_date}"
             raise ClientError(Kind.INVALID, f"Dag {dag.name} has no finished interval with a logical date {span}")
-        return await self._submit(Backfill, dag.name, "backfill", spec, owner=dag)
+        return await self._submit(Backfill, dag.name, name or _new_name(dag.name, "backfill"), spec, owner=dag)
 
     @translated()
     async def change_backfill(self, backfill: Backfill, **changes: bool | int) -> Backfill:
@@ -213,8 +217,7 @@ class Client(Reader):
     async def _create(self, kind: type[T], body: Json) -> T:
         return kind.model_validate(await self.api.create(kind, body))
 
-    async def _submit(self, kind: type[T], dag: str, word: str, spec: Spec, owner: Dag | None = None) -> T:
-        name = names.hashed(f"{dag[:40]}-{word}", uuid4())
+    async def _submit(self, kind: type[T], dag: str, name: str, spec: Spec, owner: Dag | None = None) -> T:
         body = kind.manifest(self.namespace, name, labels=names.labels(dag), owner=owner, spec=spec.to_json())
         return await self._create(kind, body)
 
@@ -231,6 +234,10 @@ class Client(Reader):
             advice = "it stays, and is carried out when the controller gets to it"
             raise ClientError(Kind.UNAVAILABLE, f"{subject} has no answer after {timeout:g} s; {advice}") from None
         raise ClientError(Kind.NOT_FOUND, f"{subject} was deleted before it was answered")
+
+
+def _new_name(dag: str, word: str) -> str:
+    return names.hashed(f"{dag[:36]}-{word}", uuid4())
 
 
 def _check_conf(plan: Plan, conf: Json) -> None:

@@ -1,0 +1,110 @@
+import json
+import os
+from types import SimpleNamespace
+
+import aiohttp
+import pytest
+from aiohttp import web
+from yarl import URL
+
+from kubedag.cli.ui_proxy import LocalProxy
+from kubedag.client import kubeconfig
+from kubedag.client.errors import ClientError, Kind
+from kubedag.client.remote import RemoteStore, Server
+
+
+@pytest.fixture
+async def server(scripted):
+    scripted.api.client.configuration.api_key["BearerToken"] = "Bearer own"
+    server = Server(scripted.api)
+    yield server
+    await server.close()
+
+
+@pytest.mark.parametrize(("context", "namespace", "expected"), [(None, None, "a"), ("b", None, "b"), ("b", "c", "c")])
+async def test_the_namespace_comes_from_the_context_that_kubectl_would_use(
+    tmp_path, monkeypatch, context, namespace, expected
+):
+    for name in "ab":
+        config = {
+            "current-context": name,
+            "contexts": [{"name": name, "context": {"cluster": name, "namespace": name}}],
+            "clusters": [{"name": name, "cluster": {"server": "http://127.0.0.1"}}],
+        }
+        (tmp_path / name).write_text(json.dumps(config))
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(str(tmp_path / name) for name in "ab"))
+    api, found = await kubeconfig.connect(context, namespace)
+    await api.close()
+    assert found == expected
+
+
+async def test_only_the_servers_own_404_means_that_a_key_is_missing(scripted, server):
+    store = RemoteStore(server, "team")
+    scripted.answers += [
+        web.Response(status=404, headers={"X-Kubedag-Missing": "1"}),
+        web.json_response({"message": "no such service"}, status=404),
+    ]
+    assert await store.read("a%2Fb&c=+") is None
+    assert scripted.requests[0].query["key"] == "a%2Fb&c=+"
+    assert scripted.requests[0].headers["X-Kubedag-Token"] == "own"
+    with pytest.raises(ClientError, match="no such service") as error:
+        await store.read("key")
+    assert error.value.kind is Kind.UNAVAILABLE
+
+
+async def test_without_a_token_one_is_requested_once(scripted, server):
+    scripted.api.client.configuration.api_key.clear()
+    scripted.answers.append(web.json_response({"status": {"token": "short-lived"}}))
+    assert [await server.token(), await server.token()] == ["short-lived"] * 2
+    assert [each.path for each in scripted.requests] == [
+        "/api/v1/namespaces/kubedag-system/serviceaccounts/kubedag-cli/token"
+    ]
+
+
+@pytest.fixture
+async def browser(scripted, server):
+    """Signed in to the proxy of `kubedag ui`."""
+    proxy = LocalProxy(server)
+    link = await proxy.start(0)
+    scripted.answers.append(web.Response(text="the page"))
+    async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as http:
+        assert await (await http.get(link)).text() == "the page"
+        scripted.requests.clear()
+        yield SimpleNamespace(http=http, link=link, root=link.partition("/?")[0], proxy=proxy)
+    await proxy.stop()
+
+
+async def test_the_ui_proxy_adds_the_token_and_passes_no_header_of_the_api_servers(scripted, server, browser):
+    scripted.answers.append(web.Response(status=201))
+    headers = {"X-Requested-With": "page", "Impersonate-User": "other"}
+    answer = await browser.http.post(f"{browser.root}/runs?id=a%2Bb", headers=headers, json={"conf": 1})
+    (sent,) = scripted.requests
+    assert (answer.status, sent.path, sent.query["id"]) == (201, f"{server.proxy_path}/runs", "a+b")
+    assert await sent.json() == {"conf": 1}
+    assert sent.headers["X-Kubedag-Token"] == "own"
+    assert not {"Impersonate-User", "Cookie"} & set(sent.headers)
+
+
+async def test_the_ui_link_signs_in_only_one_browser(scripted, browser):
+    async with aiohttp.ClientSession() as stranger:
+        assert [(await stranger.get(url)).status for url in (browser.link, browser.root)] == [403, 403]
+    assert not scripted.requests
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "headers"),
+    [
+        ("GET", "/", {"Sec-Fetch-Site": "same-site"}),
+        ("GET", "/", {"Host": "rebound.example"}),
+        ("POST", "/runs", {}),
+        ("GET", "/%2e%2e/other", {}),
+    ],
+)
+async def test_the_ui_proxy_serves_only_its_own_pages(scripted, browser, method, path, headers):
+    answer = await browser.http.request(method, URL(browser.root + path, encoded=True), headers=headers)
+    assert (answer.status, scripted.requests) == (403, [])
+
+
+async def test_signing_out_ends_the_ui_proxy(browser):
+    await browser.http.delete(f"{browser.root}/session", headers={"X-Requested-With": "page"})
+    assert browser.proxy.signed_out.is_set()

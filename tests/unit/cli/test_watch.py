@@ -1,0 +1,80 @@
+import asyncio
+import json
+from contextlib import aclosing
+
+import pytest
+from aiohttp import web
+
+from kubedag.api.pool import Pool
+from kubedag.client import watch as watching
+from kubedag.client.watch import versions, watch
+from kubedag.kube import ApiError
+
+
+@pytest.fixture(autouse=True)
+def three_retries_without_waiting(monkeypatch):
+    monkeypatch.setattr(watching, "_RETRY_SECONDS", (0, 0, 0))
+
+
+def pool(name, version, uid="first", **spec):
+    return {"metadata": {"name": name, "uid": uid, "resourceVersion": version}, "spec": {"slots": 1, **spec}}
+
+
+def listing(version, *items, more=None):
+    return web.json_response({"metadata": {"resourceVersion": version, "continue": more}, "items": items})
+
+
+def events(*pairs, tail=""):
+    return web.Response(text="".join(json.dumps({"type": kind, "object": body}) + "\n" for kind, body in pairs) + tail)
+
+
+async def first_views(api, count):
+    async with aclosing(watch(api, Pool, "team")) as views:
+        seen = [await anext(views) for _ in range(count)]
+    return [([each.name for each in view.changed], [each.name for each in view.deleted]) for view in seen]
+
+
+async def test_a_watch_goes_on_from_the_last_version_after_a_cut_or_an_error(scripted):
+    scripted.answers += [
+        listing("1", pool("a", "1"), more="next"),
+        listing("1", pool("b", "1")),
+        events(("ADDED", pool("c", "2")), ("BOOKMARK", pool("", "7")), tail='{"type": "MODI'),
+        web.Response(status=500),
+        web.Response(status=429),
+        events(("MODIFIED", pool("a", "8", description="x" * 1_500_000))),
+    ]
+    assert await first_views(scripted.api, 3) == [(["a", "b"], []), (["c"], []), (["a"], [])]
+    assert [request.query.get("resourceVersion") for request in scripted.requests] == [None, None, "1", "7", "7", "7"]
+
+
+async def test_an_expired_watch_lists_again_and_tells_what_it_missed(scripted):
+    scripted.answers += [
+        listing("1", pool("same", "1"), pool("gone", "1"), pool("edited", "1")),
+        events(("ERROR", {"code": 410, "message": "too old"})),
+        listing("9", pool("same", "1"), pool("edited", "9")),
+    ]
+    assert (await first_views(scripted.api, 2))[1] == (["edited"], ["gone"])
+
+
+async def test_a_silent_watch_is_opened_again(scripted, monkeypatch):
+    async def silence(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        await asyncio.Future()
+
+    monkeypatch.setattr(watching, "_SILENCE_SECONDS", 0.2)
+    scripted.answers += [listing("1"), silence, events(("ADDED", pool("a", "2")))]
+    assert (await first_views(scripted.api, 2))[1] == (["a"], [])
+
+
+@pytest.mark.parametrize("statuses", [[403], [503] * 4])
+async def test_a_refusal_or_a_lasting_outage_is_passed_on(scripted, statuses):
+    scripted.answers += [listing("1"), *(web.Response(status=status) for status in statuses)]
+    with pytest.raises(ApiError):
+        await first_views(scripted.api, 2)
+    assert not scripted.answers
+
+
+async def test_an_object_that_another_has_replaced_counts_as_gone(scripted):
+    scripted.answers += [listing("1", pool("a", "1")), web.Response(status=410), listing("5", pool("a", "5", "second"))]
+    assert [each.uid async for each in versions(scripted.api, Pool.model_validate(pool("a", "1")))] == ["first"]
