@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from kubedag.api.base import API_VERSION
 from kubedag.api.dag import DagStatus
 from kubedag.api.scalars import parse_date
 from kubedag.cli import output
@@ -59,7 +60,7 @@ def _plan_in(file: Path, wanted: str | None) -> Plan:
     specs = [(dag, dag.content["spec"]) for dag in dags if isinstance(dag.content.get("spec"), dict)]
     chosen = [(dag, spec) for dag, spec in specs if wanted is None or wanted in (dag.name, spec.get("dagId"))]
     if not specs:
-        raise Failure(f"{file} has no Dag manifest; for a Python file, pipe kubedag compile into --file -")
+        raise Failure(f"{file} has no Dag of {API_VERSION}; for a Python file, pipe kubedag compile into --file -")
     if len(chosen) != 1:
         raise Failure(f"name one of the Dags in {file}: {', '.join(dag.name for dag in dags)}")
     dag, spec = chosen[0]

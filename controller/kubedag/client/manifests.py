@@ -115,11 +115,21 @@ def parse(data: bytes | str, path: Path = STANDARD_INPUT) -> list[Manifest]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         begun = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-        raise ManifestError(path, line, f"not valid YAML: {error.problem}{begun}") from None
+        raise ManifestError(path, line, f"not valid YAML: {error.problem}{begun}{_invisible(data, line)}") from None
     except yaml.reader.ReaderError as error:
         line = len(data[: error.position + 1].splitlines())
         raise ManifestError(path, line, f"not valid YAML: {error.reason}; save the file as UTF-8 text") from None
     return [Manifest(path, node) for root in roots if root.value is not None for node in _items(root)]
+
+
+def _invisible(data: bytes | str, line: int | None) -> str:
+    """Names what an editor does not show. The parser may stumble only on the line after it."""
+    lines = (data.encode() if isinstance(data, str) else data).splitlines()
+    for number, text in list(enumerate(lines[: line or 0], 1))[-2:]:
+        for character, name in (("\t", "a tab"), ("\xa0", "a no-break space")):
+            if character.encode() in text:
+                return f"; line {number} has {name}, where YAML needs plain spaces"
+    return ""
 
 
 def _items(node: _Node) -> Iterator[_Node]:

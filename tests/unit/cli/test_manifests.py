@@ -70,7 +70,8 @@ DEEP_BY_ALIAS = "a0: &a0 []\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in r
     ("data", "line", "said"),
     [
         ("a: 1\nb: 2\na: 3", 3, "also on line 1"),
-        ("a:\n\tb: 1", 2, "not valid YAML"),
+        ("a:\n\tb: 1", 2, "line 2 has a tab"),
+        ("a:\xa01\nb: 1", 2, "line 1 has a no-break space"),
         ("a: 1\nb: {{ ds }}", 2, "in quotes"),
         ("a: .nan", 1, "JSON cannot hold"),
         ("a: &a [*a]", 1, "names no anchor"),
