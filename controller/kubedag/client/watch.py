@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -13,6 +13,7 @@ from kubedag.client.spelling import field_selector
 from kubedag.kube import ApiError, KubeApi, path_of
 
 T = TypeVar("T", bound=Object)
+Event = tuple[str, Json]
 
 # The API server ends each watch after this long, so one that is silent for longer has a dead connection.
 _WATCH_SECONDS = 60
@@ -33,19 +34,43 @@ async def watch(
     api: KubeApi, kind: type[T], namespace: str, *, labels: str = "", fields: str = ""
 ) -> AsyncGenerator[View[T]]:
     """Yields what is there now, and then once for each change. Use it with `contextlib.aclosing`."""
-    state = _Watch(api, kind, path_of(kind, namespace), {"labelSelector": labels, "fieldSelector": fields})
-    yield await state.list()
-    delays = iter(_RETRY_SECONDS)
+    objects: dict[str, T] = {}
+    listed: dict[str, T] = {}
+    async with aclosing(events(api, kind, namespace, labels=labels, fields=fields)) as stream:
+        async for event, body in stream:
+            if event == "LISTING":
+                listed = {}
+            elif event == "ITEM":
+                listed[body["metadata"]["name"]] = kind.model_validate(body)
+            elif event == "LISTED":
+                changed = [each for name, each in listed.items() if each != objects.get(name)]
+                deleted = [each for name, each in objects.items() if name not in listed]
+                objects.clear()
+                objects.update(listed)
+                yield View(objects, changed, deleted)
+            elif event == "DELETED":
+                objects.pop(body["metadata"]["name"], None)
+                yield View(objects, [], [kind.model_validate(body)])
+            else:
+                found = objects[body["metadata"]["name"]] = kind.model_validate(body)
+                yield View(objects, [found], [])
+
+
+async def events(
+    api: KubeApi, kind: type[Object], namespace: str, *, labels: str = "", fields: str = "", items: bool = True
+) -> AsyncGenerator[Event]:
+    """Keeps nothing. Yields LISTING, an ITEM for each object if `items` are wanted, LISTED, and then ADDED, MODIFIED
+    and DELETED. When changes have been missed it begins again with LISTING."""
+    state = _Watch(api, path_of(kind, namespace), {"labelSelector": labels, "fieldSelector": fields})
+    delays: Iterator[float] = iter(())  # the first list is not tried again
     while True:
         try:
-            if not state.version:
-                yield await state.list()
-            async with aclosing(state.changes()) as changes:
-                async for view in changes:
-                    delays = iter(_RETRY_SECONDS)
-                    yield view
+            async with aclosing(state.changes() if state.version else state.list(items=items)) as stream:
+                async for event in stream:
+                    if state.version:
+                        delays = iter(_RETRY_SECONDS)
+                    yield event
             delays = iter(_RETRY_SECONDS)
-            await asyncio.sleep(_RETRY_SECONDS[0])
         except ApiError as error:
             delay = next(delays, None)
             if delay is None or not _passes(error):
@@ -71,29 +96,25 @@ def _passes(error: ApiError) -> bool:
     return error.status in transient or error.status >= HTTPStatus.INTERNAL_SERVER_ERROR
 
 
-class _Watch(Generic[T]):
-    def __init__(self, api: KubeApi, kind: type[T], path: str, selectors: Json) -> None:
-        self._api, self._kind, self._path, self._selectors = api, kind, path, selectors
-        self._objects: dict[str, T] = {}
+class _Watch:
+    def __init__(self, api: KubeApi, path: str, selectors: Json) -> None:
+        self._api, self._path, self._selectors = api, path, selectors
         self.version = ""
 
-    async def list(self) -> View[T]:
-        query = {**self._selectors, "limit": 500}
-        listed: dict[str, T] = {}
+    async def list(self, *, items: bool) -> AsyncGenerator[Event]:
+        query = {**self._selectors, "limit": 500 if items else 1}
+        yield "LISTING", {}
         while True:
             page = await self._api.request("GET", self._path, query=query)
-            listed |= {each.name: each for each in map(self._kind.model_validate, page["items"] or ())}
+            for item in (items and page["items"]) or ():
+                yield "ITEM", item
             query["continue"] = page["metadata"].get("continue")
-            if not query["continue"]:
+            if not (items and query["continue"]):
                 break
         self.version = page["metadata"]["resourceVersion"]
-        changed = [each for name, each in listed.items() if each != self._objects.get(name)]
-        deleted = [each for name, each in self._objects.items() if name not in listed]
-        self._objects.clear()
-        self._objects.update(listed)
-        return View(self._objects, changed, deleted)
+        yield "LISTED", {}
 
-    async def changes(self) -> AsyncGenerator[View[T]]:
+    async def changes(self) -> AsyncGenerator[Event]:
         query = self._selectors | {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -104,19 +125,11 @@ class _Watch(Generic[T]):
             while line := await asyncio.wait_for(response.content.readline(), _SILENCE_SECONDS):
                 if not line.endswith(b"\n"):
                     raise ApiError(0, "the API server's answer broke off")
-                if view := self._take(json.loads(line)):
-                    yield view
-
-    def _take(self, event: Json) -> View[T] | None:
-        body = event["object"]
-        if event["type"] == "ERROR":
-            raise ApiError(body["code"], body["message"], body.get("reason", ""))
-        self.version = body["metadata"]["resourceVersion"]
-        if event["type"] == "BOOKMARK":
-            return None
-        found = self._kind.model_validate(body)
-        if event["type"] == "DELETED":
-            self._objects.pop(found.name, None)
-            return View(self._objects, [], [found])
-        self._objects[found.name] = found
-        return View(self._objects, [found], [])
+                event = json.loads(line)
+                body = event["object"]
+                if event["type"] == "ERROR":
+                    raise ApiError(body["code"], body["message"], body.get("reason", ""))
+                self.version = body["metadata"]["resourceVersion"]
+                if event["type"] != "BOOKMARK":
+                    yield event["type"], body
+        await asyncio.sleep(_RETRY_SECONDS[0])

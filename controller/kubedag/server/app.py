@@ -5,17 +5,19 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from kubedag.kube import KubeApi
-from kubedag.server import session_routes, store_routes
+from kubedag.server import session_routes, store_routes, ui, v2
 from kubedag.server.access import Reviewer
 from kubedag.server.backend import Backend
-from kubedag.server.edge import Edge
+from kubedag.server.edge import Edge, require_plain_body
 from kubedag.server.errors import explain_errors
+from kubedag.server.mirror import Mirror
 from kubedag.server.settings import Settings
+from kubedag.store.archive import ArchiveReader
 from kubedag.store.volume import VolumeStore
 
 _STATIC = Path(__file__).with_name("static")
@@ -25,26 +27,31 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Backend]]:
         api = await KubeApi.connect(in_cluster="KUBERNETES_SERVICE_HOST" in os.environ)
-        reviewer = Reviewer(api)
+        store = VolumeStore(settings.store_path)
+        backend = Backend(settings, Reviewer(api), store, Mirror(api, ArchiveReader(store), settings.namespaces))
         try:
-            yield {"backend": Backend(settings, reviewer, VolumeStore(settings.store_path))}
+            yield {"backend": backend}
         finally:
-            await reviewer.close()
+            backend.mirror.close()
+            await backend.renderer.close()
+            await backend.reviewer.close()
             await api.close()
 
-    app = FastAPI(lifespan=lifespan, openapi_url=None)
+    app = FastAPI(lifespan=lifespan, openapi_url=None, dependencies=[Depends(require_plain_body)])
     app.add_middleware(Edge, root_path=settings.server_root_path)
     explain_errors(app)
-    app.include_router(session_routes.router)
-    app.include_router(store_routes.router, prefix="/namespaces/{namespace}")
-    app.mount("/static", StaticFiles(directory=_STATIC))
 
-    @app.get("/healthz", include_in_schema=False)
+    @app.get("/healthz")
     async def health() -> str:
         return "ok"
 
-    @app.get("/", include_in_schema=False)
+    @app.get("/")
     async def page() -> FileResponse:
         return FileResponse(_STATIC / "index.html")
 
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.include_router(session_routes.router)
+    app.include_router(ui.overview.router)
+    for router in (store_routes.router, ui.router, v2.router):
+        app.include_router(router, prefix="/namespaces/{namespace}")
     return app

@@ -7,9 +7,13 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Path, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from kubedag.api.dag import Dag
+from kubedag.renderer import Renderer
 from kubedag.server import sessions
 from kubedag.server.access import Caller, Reviewer, unauthorized
+from kubedag.server.caller_client import CallerClient, Plans, plan_cache
 from kubedag.server.guarded_store import GuardedStore
+from kubedag.server.mirror import Mirror
 from kubedag.server.settings import Settings
 from kubedag.store.base import StoreReader
 
@@ -21,6 +25,9 @@ class Backend:
     settings: Settings
     reviewer: Reviewer
     store: StoreReader
+    mirror: Mirror
+    plans: Plans = field(default_factory=plan_cache)
+    renderer: Renderer = field(default_factory=Renderer)
     signed_in: sessions.Vault = field(default_factory=lambda: sessions.Vault(sessions.SESSION_SECONDS))
     tickets: sessions.Vault = field(default_factory=lambda: sessions.Vault(sessions.TICKET_SECONDS))
 
@@ -49,13 +56,27 @@ async def _caller(
 TheCaller = Annotated[Caller, Depends(_caller)]
 
 
-async def _store(
-    namespace: Annotated[str, Path(pattern=NAMESPACE)], backend: TheBackend, caller: TheCaller
-) -> GuardedStore:
+def client_for(backend: Backend, caller: Caller, namespace: str) -> CallerClient:
+    store = GuardedStore(backend.store, caller, namespace)
+    return CallerClient(caller, store, namespace, backend.mirror, backend.plans)
+
+
+async def _client(
+    namespace: Annotated[str, Path(pattern=NAMESPACE, include_in_schema=False)], backend: TheBackend, caller: TheCaller
+) -> CallerClient:
     if backend.settings.namespaces and namespace not in backend.settings.namespaces:
         message = f"kubedag does not watch namespace {namespace}; add it to the chart's `namespaces`"
         raise HTTPException(HTTPStatus.NOT_FOUND, message)
-    return GuardedStore(backend.store, caller, namespace)
+    return client_for(backend, caller, namespace)
 
 
-TheStore = Annotated[GuardedStore, Depends(_store)]
+TheClient = Annotated[CallerClient, Depends(_client)]
+
+
+async def find_dag(client: TheClient, dag_id: str) -> Dag:
+    dag = await client.dag(dag_id)
+    # One that was found by its id may have come from the mirror, which can be a moment behind.
+    return dag if dag.name == dag_id else await client.dag(dag.name)
+
+
+TheDag = Annotated[Dag, Depends(find_dag)]

@@ -1,15 +1,17 @@
 """What holds for every request: the proxy's path, a bound on the body, and the browser's safeguards."""
 
+import json
 from http import HTTPStatus
 
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LARGEST_BODY = 1024 * 1024
+DEEPEST_BODY = 64
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
     ),
     "X-Content-Type-Options": "nosniff",
@@ -46,3 +48,21 @@ class Edge:
             await send(message)
 
         await self._app(scope, bounded_receive, send_with_headers)
+
+
+async def require_plain_body(request: Request) -> None:
+    """Python reads JSON that Kubernetes cannot hold: NaN, half a surrogate pair, and any depth."""
+    if not await request.body():
+        return
+    try:
+        level = [await request.json()]
+        json.dumps(level, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, f"the body is not valid JSON: {error}") from None
+    for _ in range(DEEPEST_BODY):
+        containers = (
+            each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)
+        )
+        if not (level := [member for container in containers for member in container]):
+            return
+    raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, f"the body is nested more than {DEEPEST_BODY} deep")

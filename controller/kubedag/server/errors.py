@@ -3,22 +3,40 @@
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
+from kubedag.client.errors import ClientError, Kind, translated
+from kubedag.core.problems import InvalidDag
+from kubedag.history import VersionLost
 from kubedag.kube import ApiError
 from kubedag.store.base import StoreError
 
+_STATUSES = {
+    Kind.NOT_FOUND: HTTPStatus.NOT_FOUND,
+    Kind.FORBIDDEN: HTTPStatus.FORBIDDEN,
+    Kind.CONFLICT: HTTPStatus.CONFLICT,
+    Kind.INVALID: HTTPStatus.BAD_REQUEST,
+    Kind.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
+}
 
-def _status(error: Exception) -> int:
-    if isinstance(error, ApiError) and HTTPStatus.BAD_REQUEST <= error.status < HTTPStatus.INTERNAL_SERVER_ERROR:
-        return error.status
-    return HTTPStatus.SERVICE_UNAVAILABLE
+
+async def _explain(_: Request, error: Exception) -> JSONResponse:
+    try:
+        async with translated():
+            raise error
+    except ClientError as known:
+        return JSONResponse({"detail": str(known)}, _STATUSES[known.kind])
 
 
-async def _answer(_: Request, error: Exception) -> JSONResponse:
-    return JSONResponse({"detail": str(error)}, _status(error))
+async def _explain_invalid(_: Request, error: Exception) -> JSONResponse:
+    """Unlike FastAPI's own answer, this does not repeat the input, which may hold a token."""
+    assert isinstance(error, RequestValidationError)
+    problems = [{part: each[part] for part in ("type", "loc", "msg")} for each in error.errors()[:20]]
+    return JSONResponse({"detail": problems}, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 def explain_errors(app: FastAPI) -> None:
-    for kind in (ApiError, StoreError):
-        app.add_exception_handler(kind, _answer)
+    app.add_exception_handler(RequestValidationError, _explain_invalid)
+    for kind in (ClientError, ApiError, StoreError, VersionLost, InvalidDag):
+        app.add_exception_handler(kind, _explain)

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import StreamingResponse
 
-from kubedag.server.backend import TheStore
+from kubedag.server.backend import TheClient
 
 router = APIRouter(prefix="/store", include_in_schema=False)
 _CHUNK = 1024 * 1024
@@ -16,13 +16,13 @@ Size = Annotated[int, Query(ge=0, le=_LARGEST)]
 
 
 @router.get("/list")
-async def list_folder(store: TheStore, folder: str) -> dict[str, int]:
-    return await store.list(folder)
+async def list_folder(client: TheClient, folder: str) -> dict[str, int]:
+    return await client.store.list(folder)
 
 
 @router.get("/read")
-async def read_key(store: TheStore, key: str, start: Size = 0, limit: Size = _LARGEST) -> StreamingResponse:
-    first = await store.read(key, start, min(limit, _CHUNK))
+async def read_key(client: TheClient, key: str, start: Size = 0, limit: Size = _LARGEST) -> StreamingResponse:
+    first = await client.store.read(key, start, min(limit, _CHUNK))
     if first is None:
         raise HTTPException(HTTPStatus.NOT_FOUND, f"the store has no {key}", headers={"X-Kubedag-Missing": "1"})
 
@@ -30,7 +30,7 @@ async def read_key(store: TheStore, key: str, start: Size = 0, limit: Size = _LA
         sent = len(chunk)
         yield chunk
         while len(chunk) == _CHUNK and sent < limit:
-            chunk = await store.read(key, start + sent, min(limit - sent, _CHUNK)) or b""
+            chunk = await client.store.read(key, start + sent, min(limit - sent, _CHUNK)) or b""
             sent += len(chunk)
             yield chunk
 

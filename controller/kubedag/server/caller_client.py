@@ -1,0 +1,61 @@
+"""The client layer for one request. It has the caller's token, and shares two caches with other requests."""
+
+from cachetools import LRUCache
+
+from kubedag.api.dag import Dag
+from kubedag.api.taskinstance import TaskInstance
+from kubedag.client.client import Client
+from kubedag.client.objects import ClusterObjects
+from kubedag.core.plan import Plan
+from kubedag.history import History
+from kubedag.server.access import Caller, Right
+from kubedag.server.guarded_store import GuardedStore
+from kubedag.server.mirror import Mirror, Mirrored
+from kubedag.store.archive import ArchiveReader
+
+Plans = LRUCache[tuple[str, str], Plan]
+
+
+def plan_cache() -> Plans:
+    return LRUCache(50_000, getsizeof=lambda plan: len(plan.tasks) + 20)
+
+
+class CallerClient(Client):
+    def __init__(self, caller: Caller, store: GuardedStore, namespace: str, mirror: Mirror, plans: Plans) -> None:
+        super().__init__(caller.api, store, namespace)
+        self.caller = caller
+        self.mirror = mirror
+        self.objects = _Objects(self)
+        self.history = _History(self.objects, ArchiveReader(store), plans)
+
+    async def may(self, verb: str, resource: str) -> bool:
+        return await self.caller.may(self.namespace, Right(verb, resource))
+
+    async def require(self, verb: str, resource: str) -> None:
+        await self.caller.require(self.namespace, Right(verb, resource))
+
+    async def require_part(self, instance: TaskInstance, part: str) -> None:
+        """For its `log` or `xcoms`, before a stream begins, and for XComs that are small enough to skip the store."""
+        await self.caller.require(self.namespace, Right("get", f"taskinstances/{part}", instance.name))
+
+    async def mirrored_dags(self) -> list[Mirrored]:
+        await self.require("list", "dags")
+        await self.mirror.ready()
+        return self.mirror.dags(self.namespace)
+
+
+class _Objects(ClusterObjects):
+    def __init__(self, client: CallerClient) -> None:
+        super().__init__(client.api)
+        self._client = client
+
+    async def dags(self, namespace: str) -> list[Dag]:
+        return [each.dag for each in await self._client.mirrored_dags()]
+
+
+class _History(History):
+    """Every route gets a Dag with the caller's token before it asks for a plan of it."""
+
+    def __init__(self, objects: ClusterObjects, archive: ArchiveReader, plans: Plans) -> None:
+        super().__init__(objects, archive)
+        self._plans = plans

@@ -1,0 +1,40 @@
+"""What can be said of a Dag without compiling it, and of a try. The API and the UI both say it."""
+
+from kubedag.api.base import Json
+from kubedag.api.dag import Dag
+from kubedag.api.tries import Outcome, TryStatus
+from kubedag.core import params
+
+
+def problem(dag: Dag) -> str | None:
+    """Why the Dag is invalid."""
+    return next(
+        (each.message for each in dag.status.conditions if (each.type, each.status) == ("Ready", "False")), None
+    )
+
+
+def schedule(dag: Dag) -> str | None:
+    given = dag.spec.get("schedule")
+    return None if given is None else str(given)
+
+
+def repeats(dag: Dag) -> bool:
+    return (schedule(dag) or "@once").strip().lower() != "@once"
+
+
+def tags(dag: Dag) -> list[str]:
+    return list(dag.spec.get("tags", ()))
+
+
+def param_list(given: Json) -> list[Json]:
+    """Each with its `name`, `default`, `schema` and `description`, however it was written."""
+    untyped: Json = {"default": None, "schema": {}, "description": None}
+    return [
+        {"name": name, **untyped, **(param if params.is_typed(param) else {"default": param})}
+        for name, param in given.items()
+    ]
+
+
+def tries(status: TryStatus) -> list[Outcome]:
+    """The ended tries, and then the open one."""
+    return [*status.history, status] if status.try_open else list(status.history)
