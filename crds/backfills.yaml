@@ -139,6 +139,11 @@ spec:
               reached:
                 description: 'How many of them it has dealt with. Default: 0.'
                 type: integer
+              active:
+                description: The names of its runs that have not ended.
+                items:
+                  type: string
+                type: array
               skipped:
                 description: 'How many already had a run that was left alone. Default: 0.'
                 type: integer

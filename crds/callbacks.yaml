@@ -233,6 +233,9 @@ spec:
                   released:
                     description: 'Whether the task''s processes in it are known to have ended. Default: false.'
                     type: boolean
+                  logStored:
+                    description: 'Whether its whole log is known to be in the store. Default: false.'
+                    type: boolean
                 required:
                 - name
                 - image
@@ -263,6 +266,9 @@ spec:
                     type: integer
                   replacements:
                     description: 'Pods of this try that were lost before the task began. Default: 0.'
+                    type: integer
+                  refusals:
+                    description: 'How often a quota or the API server has put off this try''s pod. Default: 0.'
                     type: integer
                   reschedules:
                     description: 'How often this try has been rescheduled. Default: 0.'
@@ -305,10 +311,6 @@ spec:
                   runId:
                     description: The id of that run.
                     type: string
-                  conf:
-                    description: The conf of that run, until it is made.
-                    type: object
-                    x-kubernetes-preserve-unknown-fields: true
                   subject:
                     description: The question.
                     type: string
@@ -467,6 +469,9 @@ spec:
                           type: string
                         released:
                           description: 'Whether the task''s processes in it are known to have ended. Default: false.'
+                          type: boolean
+                        logStored:
+                          description: 'Whether its whole log is known to be in the store. Default: false.'
                           type: boolean
                       required:
                       - name

@@ -112,6 +112,9 @@ spec:
               triggeredBy:
                 description: The task that made it.
                 properties:
+                  dag:
+                    description: The name of its Dag.
+                    type: string
                   dagRun:
                     description: The name of its DagRun.
                     type: string
@@ -121,7 +124,11 @@ spec:
                   mapIndex:
                     description: 'Its map index. Default: -1.'
                     type: integer
+                  tryNumber:
+                    description: 'Its try. Default: 1.'
+                    type: integer
                 required:
+                - dag
                 - dagRun
                 - taskId
                 type: object

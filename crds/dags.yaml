@@ -448,10 +448,10 @@ spec:
                     pattern: ^\s*(?:[0-9]{1,20}(?:\.[0-9]{1,20})?\s*|(?:[0-9]{1,20}(?:\.[0-9]{1,20})? ?(?:[mM][sS]|[smhdwSHDW])\s*)+)$
                     x-kubernetes-preserve-unknown-fields: true
                   startDate:
-                    description: Runs with an earlier logical date leave this task out, unless they are backfills.
+                    description: Runs with an earlier logical date skip this task, unless they are backfills.
                     type: string
                   endDate:
-                    description: Runs with a later logical date leave this task out.
+                    description: Runs with a later logical date skip this task.
                     type: string
                   dependsOnPast:
                     description: 'Whether it waits until it has succeeded or been skipped in the previous run. Default: false.'
@@ -948,10 +948,10 @@ spec:
                       pattern: ^\s*(?:[0-9]{1,20}(?:\.[0-9]{1,20})?\s*|(?:[0-9]{1,20}(?:\.[0-9]{1,20})? ?(?:[mM][sS]|[smhdwSHDW])\s*)+)$
                       x-kubernetes-preserve-unknown-fields: true
                     startDate:
-                      description: Runs with an earlier logical date leave this task out, unless they are backfills.
+                      description: Runs with an earlier logical date skip this task, unless they are backfills.
                       type: string
                     endDate:
-                      description: Runs with a later logical date leave this task out.
+                      description: Runs with a later logical date skip this task.
                       type: string
                     dependsOnPast:
                       description: 'Whether it waits until it has succeeded or been skipped in the previous run. Default:

@@ -10,6 +10,7 @@ from kubedag.api.scalars import Duration
 _TYPES = {bool: "boolean", int: "integer", str: "string", list: "array", dict: "object"}
 _DURATION = {"type": ["string", "number"], "pattern": TypeAdapter(Duration).json_schema()["pattern"], "minimum": 0}
 _POSITIVE_DURATION = {**_DURATION, "exclusiveMinimum": 0, "not": {"type": "string", "pattern": "^[^1-9]*$"}}
+_COUNT = {"type": "integer", "minimum": 1}
 _OPEN = {"type": "object"}
 _NAME = {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"}
 
@@ -18,12 +19,16 @@ _BY_PATH: dict[str, Json] = {
     ".image.pullPolicy": {"enum": ["Always", "IfNotPresent", "Never"]},
     ".namespaces": {"type": "array", "uniqueItems": True, "items": _NAME},
     ".executorConfig": crd.json_schema(ExecutorConfig),
-    ".maxTaskPods": {"type": "integer", "minimum": 1},
+    ".maxTaskPods": _COUNT,
     ".heartbeatInterval": _POSITIVE_DURATION,
     ".heartbeatTimeout": _POSITIVE_DURATION,
     ".queuedTimeout": _POSITIVE_DURATION,
     ".keepFailedPods": _DURATION,
     ".keepRequests": _DURATION,
+    ".keepRunsPerDag": _COUNT,
+    ".keepObjects": _COUNT,
+    ".deleteHistoryAfter": {"anyOf": [{"const": ""}, _POSITIVE_DURATION]},
+    ".maxLogBytes": _COUNT,
     ".logLevel": {"enum": ["DEBUG", "INFO", "WARNING", "ERROR"]},
     ".smtp.port": {"type": "integer", "minimum": 1, "maximum": 65535},
     ".smtp.security": {"enum": ["starttls", "tls", "none"]},

@@ -31,6 +31,13 @@ queuedTimeout: 10m
 keepFailedPods: 1h
 # How long a Request or an Answer stays after it has been carried out.
 keepRequests: 1h
+# Finished runs past either bound lose their objects, and stay in the store.
+keepRunsPerDag: 100
+keepObjects: 50000
+# A duration after which history is deleted from the store. Empty means never.
+deleteHistoryAfter: ""
+# How much of one try's log is stored.
+maxLogBytes: 1073741824
 logLevel: INFO
 
 smtp:

@@ -94,7 +94,8 @@ def test_default_values_are_the_controllers_defaults(default, settings_of):
 
 
 def test_every_setting_has_a_value():
-    env = controller_env(render(smtp={"host": "mail", "username": "dags", "passwordSecret": {"name": "smtp"}}))
+    smtp = {"host": "mail", "username": "dags", "passwordSecret": {"name": "smtp"}}
+    env = controller_env(render(smtp=smtp, deleteHistoryAfter="90d"))
     assert env.keys() == {f"KUBEDAG_{name.upper()}" for name in Settings.model_fields}
     assert env["KUBEDAG_SMTP_PASSWORD"]["valueFrom"] == {"secretKeyRef": {"name": "smtp", "key": "password"}}
 

@@ -44,6 +44,10 @@ spec:
               "QUEUED_TIMEOUT" .Values.queuedTimeout
               "KEEP_FAILED_PODS" .Values.keepFailedPods
               "KEEP_REQUESTS" .Values.keepRequests
+              "KEEP_RUNS_PER_DAG" .Values.keepRunsPerDag
+              "KEEP_OBJECTS" .Values.keepObjects
+              "DELETE_HISTORY_AFTER" .Values.deleteHistoryAfter
+              "MAX_LOG_BYTES" .Values.maxLogBytes
               "LOG_LEVEL" .Values.logLevel
               "SMTP_HOST" .Values.smtp.host
               "SMTP_PORT" .Values.smtp.port
