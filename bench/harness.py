@@ -24,7 +24,7 @@ class Bench:
         self.chain_length = self.scaled(10)
         self.fan_size = self.scaled(100)
         self.noisy_starts = 0
-        self._with_airflow = with_airflow and peers.airflow_can_run()
+        self.with_airflow = with_airflow and peers.airflow_can_run()
         self._client = DynamicClient(config.new_client_from_config())
 
     def scaled(self, size: int) -> int:
@@ -65,7 +65,7 @@ class Bench:
         return self.bare_chain / self.chain_length
 
     def airflow(self, dag: str) -> float | None:
-        if not self._with_airflow:
+        if not self.with_airflow:
             return None
         with peers.airflow_started(self.chain_length, self.fan_size):
             self.await_quiet()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bench.harness import Bench
 from bench.report import Row
-from bench.scenarios import backfill, chain, deferred, fan, lateness, mapped, oom
+from bench.scenarios import backfill, chain, deferred, fan, lateness, mapped, oom, pages
 
 SCENARIOS: dict[str, Callable[[Bench], list[Row]]] = {
     "chain": chain.run,
@@ -14,4 +14,5 @@ SCENARIOS: dict[str, Callable[[Bench], list[Row]]] = {
     "backfill": backfill.run,
     "mapped": mapped.run,
     "deferred": deferred.run,
+    "pages": pages.run,
 }

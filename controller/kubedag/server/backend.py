@@ -9,11 +9,11 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from kubedag.api.dag import Dag
 from kubedag.renderer import Renderer
-from kubedag.server import sessions
 from kubedag.server.access import Caller, Reviewer, unauthorized
 from kubedag.server.caller_client import CallerClient, Plans, plan_cache
 from kubedag.server.guarded_store import GuardedStore
 from kubedag.server.mirror import Mirror
+from kubedag.server.sessions import Sessions
 from kubedag.server.settings import Settings
 from kubedag.store.base import StoreReader
 
@@ -28,8 +28,7 @@ class Backend:
     mirror: Mirror
     plans: Plans = field(default_factory=plan_cache)
     renderer: Renderer = field(default_factory=Renderer)
-    signed_in: sessions.Vault = field(default_factory=lambda: sessions.Vault(sessions.SESSION_SECONDS))
-    tickets: sessions.Vault = field(default_factory=lambda: sessions.Vault(sessions.TICKET_SECONDS))
+    sessions: Sessions = field(default_factory=Sessions)
 
 
 async def _backend(request: Request) -> Backend:
@@ -46,8 +45,7 @@ async def _caller(
 ) -> Caller:
     # The API server's service proxy drops Authorization.
     token = request.headers.get("X-Kubedag-Token") or (bearer.credentials if bearer else None)
-    if not token and (token := backend.signed_in.get(request.cookies.get(sessions.COOKIE, ""))):
-        sessions.require_own_page(request)
+    token = token or backend.sessions.token(request)
     if not token:
         raise unauthorized("Give a Kubernetes token in the header `Authorization: Bearer TOKEN`.")
     return await backend.reviewer.caller(token)

@@ -4,32 +4,37 @@ import secrets
 from http import HTTPStatus
 
 from cachetools import TTLCache
-from fastapi import HTTPException, Request
+from fastapi import HTTPException, Request, Response
 
-COOKIE = "kubedag_session"
-SESSION_SECONDS = 12 * 3600
-TICKET_SECONDS = 60
+_COOKIE = "kubedag_session"
+_SECONDS = 12 * 3600
+_MOST = 4096
 
 
-class Vault:
-    """Tokens, each kept for a while under a name that cannot be guessed."""
+class Sessions:
+    def __init__(self) -> None:
+        self._tokens: TTLCache[str, str] = TTLCache(_MOST, _SECONDS)
 
-    def __init__(self, seconds: float) -> None:
-        self._tokens: TTLCache[str, str] = TTLCache(4096, seconds)
-
-    def put(self, token: str) -> str:
+    def open(self, token: str, request: Request, response: Response) -> None:
+        self.close(request)
         name = secrets.token_urlsafe(32)
         self._tokens[name] = token
-        return name
+        secure = request.headers.get("Origin", "").startswith("https:")
+        # With no path the browser takes the request's folder, which is right behind any proxy.
+        response.set_cookie(_COOKIE, name, path=None, secure=secure, httponly=True, samesite="strict")
 
-    def get(self, name: str) -> str | None:
-        return self._tokens.get(name)
+    def token(self, request: Request) -> str | None:
+        token = self._tokens.get(request.cookies.get(_COOKIE, ""))
+        if token:
+            _require_own_page(request)
+        return token
 
-    def take(self, name: str) -> str | None:
-        return self._tokens.pop(name, None)
+    def close(self, request: Request) -> None:
+        _require_own_page(request)
+        self._tokens.pop(request.cookies.get(_COOKIE, ""), None)
 
 
-def require_own_page(request: Request) -> None:
+def _require_own_page(request: Request) -> None:
     """SameSite alone would let in sibling hosts and other ports. No other origin can add a header to a request."""
     foreign = request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none")
     if foreign or (request.method != "GET" and "X-Requested-With" not in request.headers):

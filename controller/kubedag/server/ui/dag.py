@@ -75,7 +75,7 @@ async def _column(client: TheClient, run: DagRun, room: asyncio.Semaphore) -> by
 
 
 # Of the states of a mapped task's instances, the first one here stands for all. tree.js has the same order.
-_URGENCY = (
+URGENCY = (
     *(State.FAILED, State.UPSTREAM_FAILED, State.AWAITING_INPUT, State.UP_FOR_RETRY, State.RUNNING, State.RESTARTING),
     *(State.UP_FOR_RESCHEDULE, State.DEFERRED, State.QUEUED, State.SCHEDULED, State.NONE, State.SUCCESS),
     *(State.SKIPPED, State.REMOVED),
@@ -88,7 +88,7 @@ def cells(instances: list[TaskInstance]) -> dict[str, tuple[State, int]]:
     for instance in instances:
         by_task[instance.spec.task_id].append(instance.status)
     return {
-        task: (min((each.state for each in statuses), key=_URGENCY.index), max(each.try_number for each in statuses))
+        task: (min((each.state for each in statuses), key=URGENCY.index), max(each.try_number for each in statuses))
         for task, statuses in by_task.items()
     }
 

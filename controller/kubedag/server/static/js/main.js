@@ -10,7 +10,7 @@ import * as dags from "./views/dags.js";
 import * as inbox from "./views/inbox.js";
 import * as pools from "./views/pools.js";
 import { shell } from "./views/shell.js";
-import { redeemTicket, signIn } from "./views/sign-in.js";
+import { signIn } from "./views/sign-in.js";
 
 const VIEWS = [
   [/^\/$/, dags],
@@ -67,11 +67,6 @@ async function refresh() {
   busy = false;
 }
 
-async function navigate() {
-  await redeemTicket();
-  await load();
-}
-
 function shortcut(event) {
   if (event.target.matches("input, textarea, select") || document.querySelector("dialog[open]")) return;
   if (event.ctrlKey || event.metaKey || event.altKey) return;
@@ -83,9 +78,9 @@ function shortcut(event) {
 }
 
 applyTheme();
-addEventListener("hashchange", navigate);
+addEventListener("hashchange", load);
 addEventListener("refresh", refresh);
 addEventListener("redraw", draw);
 addEventListener("keydown", shortcut);
 setInterval(draw, 5000); // durations and "3m ago" go on by themselves
-navigate();
+load();

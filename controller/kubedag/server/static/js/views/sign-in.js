@@ -1,26 +1,15 @@
-// Signing in, with a token or with the ticket in a link from `kubedag ui`.
+// Signing in with a token.
 
 import { send } from "../api.js";
 import { h } from "../dom.js";
-import { current, refresh } from "../route.js";
+import { refresh } from "../route.js";
 import { problem } from "../widgets.js";
 
 let refusal = null;
 
-async function openSession(credentials) {
-  refusal = await send("POST", "session", credentials).catch((error) => error.message);
-}
-
-export async function redeemTicket() {
-  const { path, query } = current();
-  if (path !== "/sign-in") return;
-  history.replaceState(null, "", "#/");
-  if (query.ticket) await openSession({ ticket: query.ticket });
-}
-
 async function onsubmit(event) {
   event.preventDefault();
-  await openSession({ token: event.target.elements.token.value });
+  refusal = await send("POST", "session", { token: event.target.elements.token.value }).catch((error) => error.message);
   refresh();
 }
 
