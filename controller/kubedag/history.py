@@ -9,7 +9,7 @@ from cachetools import LRUCache
 from kubedag.api.base import Json
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
-from kubedag.api.names import digest
+from kubedag.api.names import digest, instance_name
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.core.plan import Plan, compile_dag
 from kubedag.store.archive import DELETED, ArchiveReader, Entry
@@ -25,6 +25,8 @@ class Objects(Protocol):
     async def run(self, namespace: str, name: str) -> DagRun | None: ...
 
     async def runs(self, namespace: str, dag: str) -> Iterable[DagRun]: ...
+
+    async def get(self, kind: type[TaskInstance], namespace: str, name: str) -> TaskInstance | None: ...
 
     async def instances(self, run: DagRun, task_id: str | None = None) -> list[TaskInstance]: ...
 
@@ -78,6 +80,13 @@ class History:
         wanted = digest(name_or_run_id)
         runs = await self.runs(namespace, dag, lambda entry: wanted in (entry.name_digest, entry.run_id_digest))
         return max(runs, key=lambda run: not run.archived, default=None)
+
+    async def instance(self, run: DagRun, task_id: str, map_index: int) -> TaskInstance | None:
+        name = instance_name(run.name, run.key, task_id, map_index)
+        found = None if run.archived else await self.objects.get(TaskInstance, run.namespace, name)
+        if found or not run.finished:
+            return found
+        return next((each for each in await self._archive.instances(run) if each.name == name), None)
 
     async def instances(self, run: DagRun, task_id: str | None = None) -> list[TaskInstance]:
         """In order of task id and map index."""

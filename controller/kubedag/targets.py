@@ -71,7 +71,7 @@ async def _runs(history: History, namespace: str, dag: str, spec: RequestSpec, z
         run = await history.find(namespace, dag, spec.dag_run)
         if run is None:
             raise ValueError(f"Dag {dag} has no run with the name or id {spec.dag_run!r}")
-        key, start, end = run.key, Entry.of(run).logical_date, Entry.of(run).logical_date
+        key, start, end = run.key, run.logical_date, run.logical_date
 
     def within(entry: Entry) -> bool:
         if start and entry.logical_date < start:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from kubedag.api.base import Json, Model, Object
+from kubedag.api.base import Json, Metadata, Model, Object
 
 TASK_CONTAINER = "base"
 
@@ -54,11 +54,16 @@ class PodSpec(Model):
     scheduling_gates: tuple[Json, ...] = ()
 
 
+class PodMetadata(Metadata):
+    annotations: dict[str, str] = {}
+
+
 class Pod(Object):
     api_version = "v1"
     kind = "Pod"
     plural = "pods"
 
+    metadata: PodMetadata
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
 
@@ -66,6 +71,10 @@ class Pod(Object):
     def task(self) -> ContainerState:
         states = (status.state for status in self.status.container_statuses if status.name == TASK_CONTAINER)
         return next(states, ContainerState())
+
+    @property
+    def started(self) -> bool:
+        return bool(self.task.running or self.task.terminated)
 
     @property
     def stopped(self) -> bool:

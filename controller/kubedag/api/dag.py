@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Literal
 
-from pydantic import Field, WithJsonSchema
+from pydantic import Field, StrictFloat, StrictInt, WithJsonSchema
 
 from kubedag.api import limits, names
 from kubedag.api.base import Condition, Json, Model, Resource, Spec
@@ -38,7 +38,9 @@ class DagSpec(Spec):
     """Who looks after it."""
     tags: list[str] = []
     """Words to find it by."""
-    schedule: Annotated[str | int | float, WithJsonSchema({**UNTYPED, "title": "string or number"})] | None = None
+    schedule: (
+        Annotated[str | StrictInt | StrictFloat, WithJsonSchema({**UNTYPED, "title": "string or number"})] | None
+    ) = None
     """A cron text, a preset such as `@daily`, `@once`, or a duration. Without it the Dag runs only when triggered."""
     timetable: Literal["dataInterval", "trigger"] = "dataInterval"
     """`dataInterval`: a run stands for an interval, and starts at its end. `trigger`: it starts at its logical date."""
@@ -161,6 +163,10 @@ class Dag(Resource):
     def revision(self) -> str:
         """The name of the ControllerRevision of this version."""
         return names.hashed(self.name, self.uid, json.dumps(self.versioned_spec, sort_keys=True))
+
+    @property
+    def max_active_runs(self) -> int:
+        return int(self.spec.get("maxActiveRuns") or DagSpec.model_fields["max_active_runs"].default)
 
     @property
     def spec_paused(self) -> bool:

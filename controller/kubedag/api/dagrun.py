@@ -1,6 +1,7 @@
 """The DagRun resource."""
 
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Literal
 from uuid import uuid4
 
@@ -10,6 +11,7 @@ from kubedag.api import names
 from kubedag.api.base import Condition, Json, Metadata, Model, Resource, Spec
 from kubedag.api.dag import Dag, DataInterval
 from kubedag.api.request import TaskSelector
+from kubedag.api.scalars import parse_date
 from kubedag.api.states import RunState, RunType, State
 from kubedag.api.tries import Notice
 
@@ -25,6 +27,8 @@ class Parent(Spec):
     """Its id."""
     map_index: int = -1
     """Its map index."""
+    try_number: int = 1
+    """Its try."""
 
 
 class DagRunSpec(Spec):
@@ -150,6 +154,16 @@ class DagRun(Resource):
     @property
     def run_type(self) -> RunType:
         return self.status.run_type or self.spec.run_type
+
+    @property
+    def logical_date(self) -> datetime:
+        """Until the run is accepted, the date that kubedag gave it, or else its creation, stands in."""
+        if self.status.logical_date:
+            return self.status.logical_date
+        if self.spec.data_interval and self.spec.logical_date:
+            with suppress(ValueError):
+                return parse_date(self.spec.logical_date)
+        return self.metadata.creation_timestamp or datetime.max.replace(tzinfo=UTC)
 
     @property
     def conf(self) -> Json:

@@ -3,6 +3,7 @@
 TASKS_PER_DAG = 20_000
 MAP_LENGTH = 10_000
 XCOM_BYTES = 64 * 1024 * 1024
+PULL_BYTES = 2 * XCOM_BYTES
 XCOM_KEYS = 256
 CONF_BYTES = 256 * 1024
 # Sizes past which a status is kept small instead.

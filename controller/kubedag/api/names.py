@@ -11,6 +11,9 @@ CALLBACK_LABEL = "kubedag.io/callback"
 BACKFILL_LABEL = "kubedag.io/backfill"
 MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
 KEY_ANNOTATION = "kubedag.io/key"
+TRY_ANNOTATION = "kubedag.io/try"
+ATTEMPT_ANNOTATION = "kubedag.io/attempt"
+BANNER_ANNOTATION = "kubedag.io/banner"
 POD_SELECTOR = f"{MANAGED_BY_LABEL}=kubedag"
 
 _LONGEST = 63
@@ -62,6 +65,10 @@ def run_key(run: str, unique: str) -> str:
 def instance_name(run: str, key: str, task_id: str, map_index: int) -> str:
     index = f"-{map_index}" if map_index >= 0 else ""
     return hashed(f"{run[:26]}-{task_id[:19]}{index}", key, task_id, map_index)
+
+
+def callback_name(subject: str, key: str, event: str, serial: int, position: int | None) -> str:
+    return hashed(f"{subject[:38]}-{event}-{serial}", subject, key, event, serial, position)
 
 
 def pod_name(owner: str, owner_uid: str, attempt: int) -> str:

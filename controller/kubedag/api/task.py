@@ -167,6 +167,15 @@ class Task(TaskSettings, GraphNode):
         return self.kind in POD_KINDS
 
     @property
+    def soft_fail(self) -> bool:
+        waiting = self.sensor or self.wait
+        return bool(waiting and waiting.soft_fail)
+
+    @property
+    def keeps_result(self) -> bool:
+        return bool(self.do_xcom_push or self.branch or self.short_circuit)
+
+    @property
     def skip_codes(self) -> list[int]:
         if self.skip_on_exit_code is not None:
             return self.skip_on_exit_code

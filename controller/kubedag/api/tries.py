@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from kubedag.api.base import Condition, Json, Model
+from kubedag.api.base import Condition, Model
 from kubedag.api.retry import Decision
 from kubedag.api.states import Cause, State
 
@@ -52,6 +52,8 @@ class PodRecord(Model):
     """For a pod with one: the hash of the secret of the worker that claimed the attempt."""
     released: bool = False
     """Whether the task's processes in it are known to have ended."""
+    log_stored: bool = False
+    """Whether its whole log is known to be in the store."""
 
 
 class Outcome(Model):
@@ -117,8 +119,6 @@ class Awaited(Model):
     """The name of the DagRun that the task triggers."""
     run_id: str | None = None
     """The id of that run."""
-    conf: Json | None = None
-    """The conf of that run, until it is made."""
     subject: str | None = None
     """The question."""
     body: str | None = None

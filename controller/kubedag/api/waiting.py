@@ -1,5 +1,6 @@
 """The kinds of task that only wait, and so need no pod."""
 
+from datetime import timedelta
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -43,6 +44,10 @@ class Wait(Spec):
         if self.logical_date and self.execution_delta:
             raise ValueError("give logicalDate or executionDelta, not both")
         return self
+
+    @property
+    def limit(self) -> timedelta | None:
+        return timedelta(days=7) if self.timeout is None and self.dag else self.timeout
 
 
 class TriggerDag(Spec):

@@ -8,11 +8,16 @@ from kubedag.core.problems import did_you_mean
 
 
 def decides(task: Task) -> bool:
-    return bool(task.branch or task.short_circuit or task.latest_only or (task.input and task.input.is_approval))
+    return bool(task.branch or task.short_circuit or task.latest_only or task.input)
 
 
 def choice(plan: Plan, task: Task, result: Any) -> tuple[str, ...] | None:
     """The tasks to follow, or None for all. Raises ValueError if a branch's result names no tasks."""
+    if task.input:
+        chosen = result["chosen_options"]
+        if not task.branch:
+            return () if task.input.is_approval and chosen == ["Reject"] else None
+        result = [task.input.branches.get(option, option) for option in chosen]
     if not task.branch:
         return None if result else ()
     named = [] if result is None else [result] if isinstance(result, str) else result

@@ -158,6 +158,12 @@ class Progress:
                 self._unchecked.discard(task)
         return sorted(missing), surplus
 
+    def gaps(self) -> list[Slot]:
+        """Indexes that are absent from mapped tasks that look finished."""
+        finished = (task for task in self.plan.expansion if task not in self._unfinished)
+        widths = {task: width for task in finished if isinstance(width := self.width(task), int)}
+        return [(task, each) for task in widths for each in range(widths[task]) if each not in self._statuses[task]]
+
     def verdict(self, slot: Slot) -> Verdict:
         task, index = slot
         if task not in self.plan.tasks or (index >= 0 and task not in self.plan.expansion):

@@ -1,5 +1,6 @@
 """The controller's settings. The chart gives them as environment variables."""
 
+from datetime import timedelta
 from pathlib import Path
 
 from pydantic import AliasChoices, Field, SecretStr
@@ -26,14 +27,14 @@ class Settings(BaseSettings):
     executor_config: ExecutorConfig = ExecutorConfig()
     max_task_pods: int = Field(128, ge=1)
     heartbeat_interval: PositiveDuration = Field(
-        "5s", validation_alias=_airflow_or_own("HEARTBEAT_SEC", "HEARTBEAT_INTERVAL")
+        timedelta(seconds=5), validation_alias=_airflow_or_own("HEARTBEAT_SEC", "HEARTBEAT_INTERVAL")
     )
     heartbeat_timeout: PositiveDuration = Field(
-        "300s", validation_alias=_airflow_or_own("HEARTBEAT_TIMEOUT", "HEARTBEAT_TIMEOUT")
+        timedelta(seconds=300), validation_alias=_airflow_or_own("HEARTBEAT_TIMEOUT", "HEARTBEAT_TIMEOUT")
     )
-    queued_timeout: PositiveDuration = Field("10m")
-    keep_failed_pods: Duration = Field("1h")
-    keep_requests: Duration = Field("1h")
+    queued_timeout: PositiveDuration = timedelta(minutes=10)
+    keep_failed_pods: Duration = timedelta(hours=1)
+    keep_requests: Duration = timedelta(hours=1)
     # Finished runs past either bound lose their objects, and stay in the store.
     keep_runs_per_dag: int = Field(100, ge=1)
     keep_objects: int = Field(50_000, ge=1)

@@ -1,13 +1,11 @@
 """Finished runs. Each is written here when it ends, so that its objects can go at any time after."""
 
-import asyncio
 import gzip
 import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote
-from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
@@ -15,6 +13,7 @@ from kubedag.api.base import Json, Object
 from kubedag.api.dagrun import DagRun
 from kubedag.api.names import digest
 from kubedag.api.taskinstance import TaskInstance
+from kubedag.locks import Locks
 from kubedag.store.base import FORMAT_VERSION, Store, StoreError, StoreReader, dag_folder, run_folder
 
 DELETED = "deleted"
@@ -35,8 +34,8 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, run: DagRun) -> Self:
-        status, unknown = run.status, run.metadata.creation_timestamp or datetime.max.replace(tzinfo=UTC)
-        dates = (status.logical_date or unknown, status.queued_at or unknown, status.end_date or unknown)
+        status, date = run.status, run.logical_date
+        dates = (date, status.queued_at or date, status.end_date or date)
         return cls(*dates, status.state, run.run_type, digest(run.name), digest(status.run_id), run.key)
 
     @classmethod
@@ -105,11 +104,11 @@ class Archive(ArchiveReader):
         super().__init__(store)
         self._store = store
         self._indexes: LRUCache[tuple[str, str], dict[str, Entry]] = LRUCache(64)
-        self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        self._locks: Locks[tuple[str, str]] = Locks()
 
     async def entries(self, namespace: str, dag: str) -> dict[str, Entry]:
         if (namespace, dag) not in self._indexes:
-            async with self._lock(namespace, dag):
+            async with self._locks((namespace, dag)):
                 if (namespace, dag) not in self._indexes:
                     self._indexes[namespace, dag] = await super().entries(namespace, dag)
         return self._indexes[namespace, dag]
@@ -137,14 +136,14 @@ class Archive(ArchiveReader):
         await self._index(namespace, dag, key, None)
 
     async def forget(self, namespace: str, dag: str) -> None:
-        async with self._lock(namespace, dag):
+        async with self._locks((namespace, dag)):
             self._indexes.pop((namespace, dag), None)
             await self._store.delete(dag_folder(namespace, dag))
 
     async def _index(self, namespace: str, dag: str, key: str, entry: Entry | None) -> None:
         old = (await self.entries(namespace, dag)).get(key)
         folder = f"{dag_folder(namespace, dag)}/index"
-        async with self._lock(namespace, dag):
+        async with self._locks((namespace, dag)):
             # The old entry goes first: the run still has its object, so a crash here is mended by saving again.
             if old:
                 await self._store.delete(f"{folder}/{old.filename}")
@@ -154,6 +153,3 @@ class Archive(ArchiveReader):
             remembered.pop(key, None)
             if entry:
                 remembered[key] = entry
-
-    def _lock(self, namespace: str, dag: str) -> asyncio.Lock:
-        return self._locks.setdefault((namespace, dag), asyncio.Lock())

@@ -4,9 +4,11 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from kubedag.api.dagrun import DagRun
-from kubedag.store.base import StoreReader, instance_folder
+from kubedag.store.base import Store, StoreReader, instance_folder
+from kubedag.worker.launch import BANNER
 
 _CHUNK = 1024 * 1024
+_SHORT_TAIL = 64 * 1024
 _SUFFIX = ".log"
 
 
@@ -18,8 +20,9 @@ class TryLog:
     def of(cls, run: DagRun, instance: str, try_number: int) -> "TryLog":
         return cls(f"{instance_folder(run, instance)}/logs/{try_number}")
 
-    def output(self, attempt: int) -> str:
-        return f"{self.folder}/{attempt:08}-1-output{_SUFFIX}"
+    def output(self, attempt: int, gaps: int = 0) -> str:
+        """The output goes on in a new part after each gap."""
+        return f"{self.folder}/{_output(attempt)}-{gaps:04}{_SUFFIX}"
 
     def notes(self, attempt: int) -> str:
         return f"{self.folder}/{attempt:08}-2-notes{_SUFFIX}"
@@ -43,3 +46,27 @@ class TryLog:
                     break
                 seen[name] = seen.get(name, 0) + len(chunk)
                 yield chunk
+
+    async def last_line(self, store: StoreReader, attempt: int, longest: int) -> bytes | None:
+        """The last line that the task wrote, cut from the front to `longest` bytes."""
+        parts = {name: size for name, size in (await self.parts(store)).items() if name.startswith(_output(attempt))}
+        for name, size in list(parts.items())[-1:]:
+            for window in (_SHORT_TAIL, longest):
+                tail = await store.read(f"{self.folder}/{name}", max(size - window, 0)) or b""
+                lines = [line for line in tail.splitlines() if line.strip() and not line.startswith(BANNER)]
+                if len(lines) > 1 or size <= window or window == longest:
+                    return lines[-1].rstrip() if lines else None
+        return None
+
+
+def _output(attempt: int) -> str:
+    return f"{attempt:08}-1-output"
+
+
+async def append_capped(store: Store, part: str, offset: int, data: bytes, most: int, *, durable: bool = False) -> bool:
+    """Stores a stretch of output, up to `most` bytes in all. Returns False if an earlier stretch is missing."""
+    if offset > most:
+        return True
+    if offset + len(data) > most:
+        data = data[: most - offset] + b"\n%sThe log is cut here, at its limit of %d bytes.\n" % (BANNER, most)
+    return await store.append(part, offset, data, durable=durable) >= offset + len(data)

@@ -11,8 +11,11 @@ def _key(run: DagRun, instance: str, key: str) -> str:
     return f"{instance_folder(run, instance)}/xcoms/{hashed(key)}.json"
 
 
-async def save(store: Store, run: DagRun, instance: str, key: str, text: bytes, length: int | None) -> XCom:
-    if len(text) <= limits.INLINE_XCOM_BYTES:
+async def save(
+    store: Store, run: DagRun, instance: str, key: str, text: bytes, length: int | None, *, sensitive: bool = False
+) -> XCom:
+    """A value that holds a secret goes to the store however small it is, because more people can read a status."""
+    if len(text) <= limits.INLINE_XCOM_BYTES and not sensitive:
         return XCom(key=key, value=text.decode(), length=length)
     await store.put(_key(run, instance, key), text)
     return XCom(key=key, length=length)

@@ -1,0 +1,158 @@
+"""How an attempt ended, before anything is decided about it."""
+
+import json
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from signal import Signals
+from typing import Literal
+
+from pydantic import Field, ValidationError, field_validator
+
+from kubedag.api.base import Model
+from kubedag.api.retry import Decision
+from kubedag.api.scalars import format_duration
+from kubedag.api.states import Cause
+from kubedag.api.task import Task
+
+TASK_TIMEOUT = "airflow.sdk.exceptions.AirflowTaskTimeout"
+SENSOR_TIMEOUT = "airflow.sdk.exceptions.AirflowSensorTimeout"
+TERMINATION_MESSAGE_BYTES = 4096
+
+
+class Kind(Enum):
+    SUCCESS = auto()
+    SKIPPED = auto()
+    # A sensor is to poke again.
+    NOT_YET = auto()
+    # The retry policy and `retries` decide.
+    FAILED = auto()
+    # No policy and no retry.
+    FATAL = auto()
+    # The pod was lost before the task began.
+    NEVER_BEGAN = auto()
+    # The pod could not be created for now.
+    PUT_OFF = auto()
+
+
+@dataclass(frozen=True)
+class Ending:
+    kind: Kind
+    reason: str | None = None
+    message: str | None = None
+    cause: Cause | None = None
+    exception: str | None = None
+    exit_code: int | None = None
+    # The worker's, where it asked the policy.
+    decision: Decision | None = None
+    # JSON text.
+    result: str | None = None
+    # Whether the task's processes are known to be gone.
+    released: bool = False
+
+
+def death(cause: Cause, message: str, *, exit_code: int | None = None, released: bool = False) -> Ending:
+    return Ending(Kind.FAILED, "HeartbeatTimeout", message, cause, exit_code=exit_code, released=released)
+
+
+def out_of_memory(limit: str | None, exit_code: int | None) -> Ending:
+    why = f"its memory limit of {limit}" if limit else "the memory of its node"
+    message = f"The kernel killed a process of the task for going over {why}"
+    return death(Cause.OOM_KILLED, message, exit_code=exit_code, released=True)
+
+
+def killed(exit_code: int | None) -> Ending:
+    message = "The task was stopped by a signal, as after a failed liveness probe"
+    return death(Cause.KILLED, message, exit_code=exit_code, released=True)
+
+
+def timed_out(task: Task) -> Ending:
+    limit = format_duration(task.execution_timeout) if task.execution_timeout else "its limit"
+    message = f"AirflowTaskTimeout: it ran for longer than its executionTimeout of {limit}"
+    return Ending(Kind.FAILED, "ExecutionTimeout", message, exception=TASK_TIMEOUT)
+
+
+def waited_too_long(*, soft_fail: bool) -> Ending:
+    message = "AirflowSensorTimeout: what it waits for did not happen within its timeout"
+    return Ending(Kind.SKIPPED if soft_fail else Kind.FATAL, "SensorTimeout", message, exception=SENSOR_TIMEOUT)
+
+
+class Report(Model):
+    """`worker.protocol.Report`. The task's code can write one, so nothing in it is taken on trust."""
+
+    outcome: Literal[
+        "success", "skipped", "not_yet", "failed", "fatal", "timeout", "sensor_timeout", "oom", "killed", "unclaimed"
+    ]
+    message: str | None = None
+    exception: str | None = Field(None, max_length=500)
+    exit_code: int | None = Field(None, ge=-(2**31), lt=2**31)
+    result: str | None = Field(None, max_length=TERMINATION_MESSAGE_BYTES)
+    decision: Decision | None = None
+
+    @field_validator("result")
+    @classmethod
+    def _is_json(cls, text: str | None) -> str | None:
+        if text is not None:
+            json.loads(text)
+        return text
+
+
+class _TerminationMessage(Model):
+    kubedag: Report
+
+
+def report_in(termination_message: str) -> Report | None:
+    try:
+        return _TerminationMessage.model_validate_json(termination_message).kubedag
+    except ValidationError:
+        return None
+
+
+def reported(report: Report, task: Task, memory_limit: str | None) -> Ending:
+    failure = "TaskError" if report.exception and report.exit_code is None else "NonZeroExit"
+    base = {
+        "success": Ending(Kind.SUCCESS, result=report.result),
+        "skipped": Ending(Kind.SKIPPED, "Skipped", "The task skipped itself"),
+        "not_yet": Ending(Kind.NOT_YET),
+        "failed": Ending(Kind.FAILED, failure, "The task failed"),
+        "fatal": Ending(Kind.FATAL, "TaskError", "The task failed"),
+        "timeout": timed_out(task),
+        "sensor_timeout": waited_too_long(soft_fail=task.soft_fail),
+        "oom": out_of_memory(memory_limit, report.exit_code),
+        "killed": killed(report.exit_code),
+        "unclaimed": Ending(Kind.NEVER_BEGAN, "ControllerUnreachable"),
+    }[report.outcome]
+    keeps_own_words = report.outcome in ("success", "oom", "timeout")
+    return replace(
+        base,
+        message=base.message if keeps_own_words else report.message or base.message,
+        exception=base.exception or report.exception,
+        exit_code=report.exit_code,
+        decision=report.decision,
+        released=True,
+    )
+
+
+def exited(task: Task, code: int, termination_message: str) -> Ending:
+    """How a task without a supervisor ended. A `bash` task's result is still to be taken from its log."""
+    if code in task.skip_codes:
+        return Ending(Kind.SKIPPED, "Skipped", f"It exited with code {code}", exit_code=code, released=True)
+    if code == 0 and task.container and task.keeps_result:
+        if len(termination_message.encode()) >= TERMINATION_MESSAGE_BYTES:
+            message = "Its result fills the 4 KB of a termination message and may be cut off; write a smaller one"
+            return Ending(Kind.FATAL, "ResultTooLarge", message, released=True)
+        return Ending(Kind.SUCCESS, result=_as_json(termination_message.strip()), released=True)
+    if code == 0:
+        return Ending(Kind.SUCCESS, released=True)
+    if code - 128 in (Signals.SIGKILL, Signals.SIGTERM):
+        return killed(code)
+    if task.sensor and task.sensor.mode == "reschedule" and task.sensor.retry_exit_code in (None, code):
+        return Ending(Kind.NOT_YET, released=True)
+    return Ending(Kind.FAILED, "NonZeroExit", f"It exited with code {code}", exit_code=code, released=True)
+
+
+def _as_json(text: str) -> str | None:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return json.dumps(text, ensure_ascii=False) if text else None
+    return text

@@ -1,0 +1,38 @@
+"""What keeps a task from starting when its trigger rule would let it."""
+
+from collections.abc import Iterable
+
+from kubedag.api.dagrun import DagRun
+from kubedag.api.scalars import parse_date
+from kubedag.api.states import RunType, State
+from kubedag.api.task import Task
+from kubedag.api.taskinstance import TaskInstance
+from kubedag.core.plan import Plan
+from kubedag.core.progress import Verdict
+
+PAUSED = Verdict(State.NONE, "Paused", "The Dag is paused.")
+
+
+def by_dates(plan: Plan, task: Task, run: DagRun) -> Verdict | None:
+    date, zone = run.logical_date, plan.spec.timezone
+    if task.start_date and run.run_type is not RunType.BACKFILL and date < parse_date(task.start_date, zone):
+        return Verdict(State.SKIPPED, "OutsideDates", f"The run is before the task's startDate, {task.start_date}.")
+    if task.end_date and date > parse_date(task.end_date, zone):
+        return Verdict(State.SKIPPED, "OutsideDates", f"The run is after the task's endDate, {task.end_date}.")
+    return None
+
+
+def needed_from_past(plan: Plan, task: Task) -> list[str]:
+    """The tasks of the previous run that this one waits for."""
+    if task.wait_for_downstream:
+        return [task.id, *plan.graph.downstream[task.id]]
+    return [task.id] if task.depends_on_past else []
+
+
+def by_past(task_id: str, previous: DagRun, instances: Iterable[TaskInstance]) -> Verdict | None:
+    """`instances` are those of one needed task, which the previous run's version of the Dag has."""
+    states = {instance.status.settled_state for instance in instances}
+    if states <= {State.SUCCESS, State.SKIPPED, State.REMOVED} and (states or previous.finished):
+        return None
+    message = f"It waits for task {task_id!r} to succeed in the previous run, {previous.name}."
+    return Verdict(State.NONE, "DependsOnPast", message)

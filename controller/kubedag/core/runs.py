@@ -1,0 +1,158 @@
+"""The life of a run: accepted, started, changed, ended."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+
+from kubedag.api import limits
+from kubedag.api.base import with_ending
+from kubedag.api.dag import Deadline
+from kubedag.api.dagrun import Change, DagRun, DagRunStatus
+from kubedag.api.scalars import format_date, format_duration, parse_date
+from kubedag.api.states import RunState, State
+from kubedag.api.tries import Notice
+from kubedag.core import params, timetables
+from kubedag.core.plan import Plan
+from kubedag.core.progress import Progress
+
+_REMEMBERED_AUTHORS = 16
+
+
+def accept(run: DagRun, plan: Plan, now: datetime) -> DagRunStatus:
+    """Gives a new run its dates and its id, or fails it if it asks for what cannot be."""
+    spec = run.spec
+    run_after = spec.run_after or now
+    status = DagRunStatus(
+        run_id=spec.run_id or timetables.run_id(spec.run_type, run_after),
+        run_type=spec.run_type,
+        run_after=run_after,
+        queued_at=now,
+        key=run.key,
+        backfill=spec.backfill,
+    )
+    try:
+        date = parse_date(spec.logical_date, plan.spec.timezone) if spec.logical_date else now
+        status = status.but(logical_date=date, data_interval=spec.data_interval or plan.timetable.manual_interval(date))
+    except ValueError as error:
+        return refuse(status, "InvalidDate", f"logicalDate: {error}", now)
+    if fault := conf_fault(plan, spec.conf):
+        return refuse(status, "InvalidConf", f"conf: {fault}", now)
+    return _in_state(status, RunState.QUEUED, None, None, now)
+
+
+def conf_fault(plan: Plan, conf: dict[str, object]) -> str | None:
+    if (size := len(json.dumps(conf, ensure_ascii=False).encode())) > limits.CONF_BYTES:
+        return f"its {size:,} bytes are more than the limit of {limits.CONF_BYTES:,}"
+    given = (plan.spec.params | task.params for task in plan.tasks.values() if task.params)
+    return next(filter(None, (params.values_fault(each, conf) for each in (plan.spec.params, *given))), None)
+
+
+def refuse(status: DagRunStatus, reason: str, message: str, now: datetime) -> DagRunStatus:
+    """Fails a run that has not begun. With no revision, it has no tasks to clear."""
+    return _in_state(status.but(revision=None), RunState.FAILED, reason, message, now)
+
+
+def has_room(run: DagRun, others: Iterable[DagRun], starting: set[str], limit: int, now: datetime) -> bool:
+    """Oldest first, whichever asks first. A backfill's runs count apart from the rest."""
+    ahead = 0
+    for other in others:
+        if other.finished or other.uid == run.uid or other.status.backfill != run.status.backfill:
+            continue
+        running = other.status.state is RunState.RUNNING or other.uid in starting
+        due = other.status.run_after is not None and other.status.run_after <= now
+        ahead += running or (due and place_in_line(other) < place_in_line(run))
+    return ahead < limit
+
+
+def place_in_line(run: DagRun) -> tuple[datetime, str]:
+    return run.logical_date, run.name
+
+
+def start(status: DagRunStatus, now: datetime) -> DagRunStatus:
+    return _in_state(status.but(start_date=now), RunState.RUNNING, None, None, now)
+
+
+def begin_change(status: DagRunStatus, change: Change, author: str | None, now: datetime) -> DagRunStatus:
+    """Closes the run to new starts. A finished run opens again, unless it is only to end another way."""
+    applied = (*status.applied, author)[-_REMEMBERED_AUTHORS:] if author else status.applied
+    status = status.but(epoch=status.epoch + 1, change=change, applied=applied)
+    if status.end_date is None or change.action == "end":
+        return status
+    return _in_state(status.but(queued_at=now, start_date=None), RunState.QUEUED, change.reason, change.message, now)
+
+
+def end_change(status: DagRunStatus, plan: Plan | None, now: datetime) -> DagRunStatus:
+    """Every instance has taken the change in."""
+    change, status = status.change, status.but(change=None)
+    if change and change.action == "end":
+        state = RunState.SUCCESS if change.state is State.SUCCESS else RunState.FAILED
+        return _finish(status, plan, state, change.reason, change.message, now)
+    return status
+
+
+def finish(status: DagRunStatus, progress: Progress, now: datetime) -> DagRunStatus:
+    """Every task has ended."""
+    if not progress.failed_leaves():
+        return _finish(status, progress.plan, RunState.SUCCESS, None, None, now)
+    failed = progress.failed_tasks() or progress.failed_leaves()
+    more = f" and {len(failed) - 3} more" if len(failed) > 3 else ""
+    message = f"Failed: {', '.join(failed[:3])}{more}."
+    return _finish(status, progress.plan, RunState.FAILED, "TaskFailed", message, now)
+
+
+def _finish(
+    status: DagRunStatus, plan: Plan | None, state: RunState, reason: str | None, message: str | None, now: datetime
+) -> DagRunStatus:
+    event = "success" if state is RunState.SUCCESS else "failure"
+    if plan and (plan.spec.on_success if state is RunState.SUCCESS else plan.spec.on_failure):
+        status = _noticed(status, Notice(event=event, serial=status.epoch, reason=reason, message=message))
+    return _in_state(status.but(start_date=status.start_date or now), state, reason, message, now)
+
+
+def _in_state(
+    status: DagRunStatus, state: RunState, reason: str | None, message: str | None, now: datetime
+) -> DagRunStatus:
+    finished = state in (RunState.SUCCESS, RunState.FAILED)
+    conditions = with_ending(
+        status.conditions,
+        finished=finished,
+        succeeded=state is RunState.SUCCESS,
+        reason=reason or state.title(),
+        now=now,
+    )
+    return status.but(
+        state=state, reason=reason, message=message, end_date=now if finished else None, conditions=conditions
+    )
+
+
+def _noticed(status: DagRunStatus, notice: Notice) -> DagRunStatus:
+    return status.but(outbox=(*status.outbox, notice))
+
+
+def check_clocks(status: DagRunStatus, plan: Plan, now: datetime) -> tuple[DagRunStatus, datetime | None]:
+    """Notes missed deadlines and begins to end a run that is out of time. Also gives the next moment to look."""
+    moments = []
+    for position, deadline in enumerate(plan.spec.deadlines):
+        due = _due(deadline, status, plan)
+        if due > now:
+            moments.append(due)
+        elif position not in status.missed_deadlines:
+            message = f"The run was not finished by {format_date(due)}."
+            status = _noticed(
+                status, Notice(event="deadline", serial=position, reason="DeadlineMissed", message=message)
+            )
+            status = status.but(missed_deadlines=(*status.missed_deadlines, position))
+    timeout = plan.spec.dagrun_timeout
+    if timeout and status.start_date and status.state is RunState.RUNNING and not status.change:
+        if status.start_date + timeout > now:
+            moments.append(status.start_date + timeout)
+        else:
+            message = f"The run took longer than its dagrunTimeout of {format_duration(timeout)}."
+            change = Change(action="end", state=State.FAILED, reason="DagRunTimeout", message=message)
+            status = begin_change(status, change, None, now)
+    return status, min(moments, default=None)
+
+
+def _due(deadline: Deadline, status: DagRunStatus, plan: Plan) -> datetime:
+    reference = {"logicalDate": status.logical_date, "queuedAt": status.queued_at}.get(deadline.reference)
+    return (reference or parse_date(deadline.reference, plan.spec.timezone)) + deadline.interval

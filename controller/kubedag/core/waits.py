@@ -1,0 +1,89 @@
+"""The tasks that need no pod: what each waits for, and when that is over."""
+
+import json
+from collections.abc import Set
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from kubedag.api.base import Json
+from kubedag.api.dagrun import DagRun
+from kubedag.api.scalars import format_date, parse_date
+from kubedag.api.states import State
+from kubedag.api.task import Task
+from kubedag.api.tries import Awaited
+from kubedag.api.waiting import Input, TriggerDag, Wait
+from kubedag.core import params
+from kubedag.core.endings import Ending, Kind
+
+
+def awaited(wait: Wait, rendered: Json, logical_date: datetime, zone: str, now: datetime) -> Awaited:
+    """Raises ValueError if a template gave no date."""
+    if wait.duration is not None:
+        return Awaited(until=now + wait.duration)
+    if wait.until is not None:
+        return Awaited(until=parse_date(rendered["until"], zone))
+    if wait.logical_date:
+        return Awaited(dag=wait.dag, logical_date=parse_date(rendered["logicalDate"], zone))
+    return Awaited(dag=wait.dag, logical_date=logical_date - (wait.execution_delta or timedelta()))
+
+
+def describe(task: Task, what: Awaited) -> str:
+    if task.input:
+        return f"It waits for an answer to: {what.subject}"
+    if what.until:
+        return f"It waits until {format_date(what.until)}."
+    if task.wait and what.logical_date:
+        tasks = "".join(f"task {each!r} of " for each in task.wait.tasks[:1])
+        return f"It waits for {tasks}the run of Dag {what.dag} for {format_date(what.logical_date)}."
+    return f"It waits for the run {what.dag_run} that it triggered."
+
+
+def by_other_dag(wait: Wait, states: Set[str]) -> Ending | None:
+    """`states` are those of the awaited run, or of its awaited tasks."""
+    if found := sorted(states & set(wait.failed_states)):
+        kind = Kind.SKIPPED if wait.soft_fail else Kind.FATAL
+        return Ending(kind, "AwaitedFailed", f"What it waits for in Dag {wait.dag} is {found[0]}")
+    if not states.isdisjoint(wait.skipped_states):
+        return Ending(Kind.SKIPPED, "AwaitedSkipped", f"What it waits for in Dag {wait.dag} was skipped")
+    return Ending(Kind.SUCCESS) if states and states <= {*wait.allowed_states, State.REMOVED} else None
+
+
+def by_triggered_run(trigger: TriggerDag, what: Awaited, child: DagRun | None) -> Ending | None:
+    success = Ending(Kind.SUCCESS, result=json.dumps(what.run_id))
+    if not trigger.wait_for_completion:
+        return success
+    if child is None:
+        return Ending(Kind.FAILED, "TriggeredRunFailed", f"The run {what.dag_run} that it triggered was deleted")
+    if not child.finished or child.status.change:
+        return None
+    if child.status.state in trigger.allowed_states:
+        return success
+    message = f"The run {child.name} that it triggered ended as {child.status.state}"
+    return Ending(Kind.FAILED, "TriggeredRunFailed", message)
+
+
+def by_answer(question: Input, options: list[str], values: Json) -> Ending:
+    """Raises ValueError for an answer that does not fit the question."""
+    choices = question.choices
+    by_folded = {choice.casefold(): choice for choice in choices}
+    chosen = [each if each in choices else by_folded.get(each.casefold(), each) for each in options]
+    chosen = list(dict.fromkeys(chosen)) or (choices if len(choices) == 1 else [])
+    if not chosen or not set(chosen) <= set(choices) or (len(chosen) > 1 and not question.multiple):
+        raise ValueError(f"choose {'some' if question.multiple else 'one'} of {choices}, not {options}")
+    if unknown := sorted(values.keys() - question.params.keys()):
+        raise ValueError(f"param {unknown[0]!r} was not asked for")
+    if fault := params.values_fault(question.params, values):
+        raise ValueError(fault)
+    if question.fail_on_reject and question.is_approval and chosen == ["Reject"]:
+        return Ending(Kind.FATAL, "Rejected", "The approval was rejected")
+    result = {"chosen_options": chosen, "params_input": params.defaults(question.params) | values}
+    return Ending(Kind.SUCCESS, result=json.dumps(result, ensure_ascii=False))
+
+
+def unanswered(question: Input) -> Ending:
+    if question.defaults or len(question.choices) == 1:
+        with suppress(ValueError):
+            ending = by_answer(question, question.defaults, {})
+            return replace(ending, reason=ending.reason or "Defaulted", message="Nobody answered, so the defaults did")
+    return Ending(Kind.FAILED, "InputTimeout", "Nobody answered within its timeout, and it has no defaults")

@@ -1,0 +1,68 @@
+"""What a task's templates and functions are told about their run."""
+
+from datetime import datetime
+
+from kubedag.api.base import Json
+from kubedag.api.dag import DataInterval
+from kubedag.api.dagrun import DagRun
+from kubedag.api.states import RunState
+from kubedag.api.task import Task
+from kubedag.api.taskinstance import Callback, Tried
+from kubedag.core import params
+from kubedag.core.plan import Plan
+from kubedag.history import History
+from kubedag.worker.protocol import Facts, RunDates
+
+
+async def facts(
+    history: History, run: DagRun, plan: Plan, task: Task, instance: Tried, item: Json, now: datetime
+) -> Facts:
+    """`item` comes from `Pulls.item`. For an instance between tries, the facts are those of its latest try."""
+    status, task_id = instance.status, instance.spec.task_id or ""
+    notice = instance.spec.notice if isinstance(instance, Callback) else None
+    try_number = notice.serial if notice and task_id else max(status.try_number, 1)
+    retries = plan.tasks[task_id].retries if task_id in plan.tasks else 0
+    previous = await history.latest(
+        run.namespace,
+        run.spec.dag,
+        lambda entry: entry.state == RunState.SUCCESS and entry.logical_date < run.logical_date,
+    )
+    return {
+        "dag_id": plan.dag_id,
+        "timezone": plan.spec.timezone,
+        "owner": plan.spec.owner,
+        "tags": plan.spec.tags,
+        "task_id": task_id,
+        "upstream_task_ids": list(plan.graph.upstream.get(task_id, ())),
+        "downstream_task_ids": plan.graph.downstream.get(task_id, []),
+        "map_index": instance.spec.map_index,
+        "try_number": try_number,
+        "max_tries": retries if notice else try_number - 1 - status.used.retries + retries,
+        "reschedule_count": status.used.reschedules,
+        "start_date": (status.start_date or now).isoformat(),
+        "params": params.defaults(plan.spec.params | task.params),
+        "item": item,
+        "run": {
+            **_dates(run),
+            "run_id": run.status.run_id or "",
+            "run_type": run.run_type.value,
+            "run_after": (run.status.run_after or now).isoformat(),
+            "conf": run.conf,
+        },
+        "previous_success": _dates(previous) if previous else None,
+        "notice": notice.model_dump(mode="json", exclude={"serial"}) if notice else None,
+        "files": plan.spec.files,
+        "user_macros": plan.spec.user_macros,
+    }
+
+
+def _dates(run: DagRun) -> RunDates:
+    status = run.status
+    interval = status.data_interval or DataInterval(start=run.logical_date, end=run.logical_date)
+    return {
+        "logical_date": run.logical_date.isoformat(),
+        "data_interval_start": interval.start.isoformat(),
+        "data_interval_end": interval.end.isoformat(),
+        "start_date": status.start_date.isoformat() if status.start_date else None,
+        "end_date": status.end_date.isoformat() if status.end_date else None,
+    }

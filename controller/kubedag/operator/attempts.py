@@ -1,0 +1,192 @@
+"""An attempt in a pod: queued, created, watched and ended."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from http import HTTPStatus
+
+from kubedag.api import limits, names
+from kubedag.api.builtin import Pod
+from kubedag.api.states import State
+from kubedag.api.taskinstance import Tried
+from kubedag.api.tries import PodRecord, TryStatus
+from kubedag.core import lifecycle, pod_health
+from kubedag.core.endings import Ending, Kind
+from kubedag.core.progress import Verdict
+from kubedag.kube import ApiError
+from kubedag.operator import outcomes, programs, rendering
+from kubedag.operator.context import Context
+from kubedag.operator.jobs import Job
+from kubedag.operator.pod_spec import GATE, PodTemplate
+from kubedag.renderer import TemplateFailed
+from kubedag.store.base import StoreError
+
+_REJECTIONS = (
+    HTTPStatus.BAD_REQUEST,
+    HTTPStatus.FORBIDDEN,
+    HTTPStatus.UNPROCESSABLE_ENTITY,
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+)
+# Refusals that pass by themselves, by a part of their message.
+_PASSING = {
+    "exceeded quota": "QuotaExceeded",
+    "status unknown for quota": "QuotaExceeded",
+    'serviceaccount "default" not found': "NamespaceNotReady",
+}
+
+
+def _template(ctx: Context, job: Job) -> PodTemplate:
+    return PodTemplate(ctx.settings.image, [ctx.settings.executor_config, *job.configs], job.status.used.memory)
+
+
+async def earlier_pod_runs(ctx: Context, subject: Tried) -> bool:
+    """If so, the subject is woken when it no longer does."""
+    record = subject.status.pod
+    if record is None or record.released:
+        return False
+    runs, until = pod_health.may_still_run(await ctx.sightings.of(subject.namespace, record.name), ctx.now())
+    ctx.wake_at(subject, until if runs else None)
+    return runs
+
+
+async def start(ctx: Context, job: Job) -> None:
+    subject, now = job.subject, ctx.now()
+    if await earlier_pod_runs(ctx, subject):
+        return ctx.slots.give_up(subject)
+    try:
+        template = _template(ctx, job)
+    except ValueError as error:
+        status = lifecycle.begin_without_pod(job.status, State.RUNNING, None, now)
+        return await outcomes.conclude(ctx, job, Ending(Kind.FATAL, "PodRejected", str(error)), status)
+    if verdict := ctx.slots.take(job):
+        return await hold(ctx, job, verdict)
+    record = PodRecord(
+        name=names.pod_name(subject.name, subject.uid, job.status.attempt + 1),
+        image=template.image,
+        memory_limit=template.memory_limit,
+        supervised=programs.is_supervised(job, template),
+    )
+    job = await _written(ctx, job, lifecycle.queue(job.status, job.task, record, now))
+    if job.status.live and job.status.pod == record:
+        await _create_pod(ctx, job, record, template)
+    return None
+
+
+async def hold(ctx: Context, job: Job, verdict: Verdict) -> None:
+    # Which limit is in the way changes often, and is not worth a write each time.
+    if not (job.status.reason == verdict.reason == "WaitingForSlot"):
+        await ctx.cluster.write_status(job.subject, lifecycle.hold(job.status, verdict, ctx.now()))
+
+
+async def _written(ctx: Context, job: Job, status: TryStatus) -> Job:
+    return replace(job, subject=await ctx.cluster.write_status(job.subject, status))
+
+
+async def _create_pod(ctx: Context, job: Job, record: PodRecord, template: PodTemplate) -> None:
+    try:
+        program = (
+            programs.supervisor(ctx, job, template) if record.supervised else await programs.unsupervised(ctx, job)
+        )
+        await ctx.cluster.create(Pod, template.build(job.subject, record.name, program, gated=not record.supervised))
+    except TemplateFailed as error:
+        await outcomes.conclude(ctx, job, rendering.ending_of(error))
+    except ApiError as error:
+        if (ending := _refusal(error)) is None:
+            await _written(
+                ctx, job, job.status.but(reason="ApiUnavailable", message=f"Its pod is not made yet: {error}")
+            )
+            raise
+        await outcomes.conclude(ctx, job, ending)
+
+
+def _refusal(error: ApiError) -> Ending | None:
+    passing = next((reason for words, reason in _PASSING.items() if words in str(error)), None)
+    if passing or error.status == HTTPStatus.TOO_MANY_REQUESTS:
+        return Ending(Kind.PUT_OFF, passing or "Throttled", f"Its pod was put off: {error}", released=True)
+    if error.status in _REJECTIONS:
+        return Ending(Kind.FATAL, "PodRejected", f"The API server rejected its pod: {error}", released=True)
+    return None
+
+
+async def watch(ctx: Context, job: Job, record: PodRecord) -> None:
+    """Looks after a live attempt."""
+    status, settings = job.status, ctx.settings
+    if overruled := lifecycle.overruled(status):
+        return await outcomes.conclude(ctx, job, overruled)
+    seen = await ctx.sightings.of(job.subject.namespace, record.name, confirm=bool(record.claim or record.uid))
+    if seen.pod is None and not (record.claim or record.uid):
+        return await _create_pod(ctx, job, record, _template(ctx, job))
+    attempt = pod_health.Attempt(
+        job.task,
+        status,
+        record,
+        seen,
+        ctx.heartbeats.heard_at(job.subject),
+        job.task.heartbeat_timeout or settings.heartbeat_timeout,
+        job.task.queued_timeout or settings.queued_timeout,
+    )
+    pod = None if seen.gone else seen.pod
+    if pod and pod.started and not record.supervised:
+        ctx.pod_logs.follow(pod, job.run, job.subject.name)
+        attempt = replace(attempt, status=lifecycle.begin(status, pod_health.start_of(pod, ctx.now())))
+    if ending := pod_health.ending(attempt, ctx.now()):
+        return await _end(ctx, job, attempt, ending)
+    if pod:
+        await _advance(ctx, job, attempt, pod)
+    return ctx.wake_at(job.subject, pod_health.next_deadline(attempt))
+
+
+async def _advance(ctx: Context, job: Job, attempt: pod_health.Attempt, pod: Pod) -> None:
+    status, record = attempt.status, attempt.record
+    if not record.supervised and record.uid is None:
+        await mark_started(ctx, job)
+        status = status.but(pod=record.but(uid=pod.uid))
+    if status.state is State.QUEUED:
+        reason, message = pod_health.obstacle(pod) or (None, None)
+        if reason and reason != status.reason:
+            ctx.events.record(job.subject, reason, message, warning=True)
+        status = status.but(reason=reason, message=message and message[: limits.MESSAGE_CHARACTERS])
+    await _written(ctx, job, status)
+    others = [gate for gate in pod.spec.scheduling_gates if gate["name"] != GATE]
+    if len(others) < len(pod.spec.scheduling_gates):
+        await ctx.cluster.patch(pod, {"spec": {"schedulingGates": others or None}})
+
+
+async def mark_started(ctx: Context, job: Job) -> None:
+    """An empty log shows that the task may have begun, should its TaskInstance be deleted unseen."""
+    with suppress(StoreError):
+        await ctx.store.append(job.log.output(job.status.attempt), 0, b"")
+
+
+async def _end(ctx: Context, job: Job, attempt: pod_health.Attempt, ending: Ending) -> None:
+    pod, status = attempt.seen.pod, attempt.status
+    if pod and pod.task.terminated and not attempt.seen.gone:
+        # The log may hold the result, and whoever sees the state will want to read it.
+        follower = ctx.pod_logs.follow(pod, job.run, job.subject.name)
+        if follower.worth_waiting_for:
+            return
+        status = status.but(pod=attempt.record.but(log_stored=follower.complete))
+        ending = replace(ending, released=True)
+        if not follower.complete:
+            ending = _without_log(ctx, job, ending, follower.error)
+        elif _result_is_in_log(job, ending):
+            line = await job.log.last_line(ctx.store, status.attempt, limits.XCOM_BYTES + 1)
+            ending = replace(
+                ending, result=json.dumps(line.decode(errors="replace"), ensure_ascii=False) if line else None
+            )
+    await outcomes.conclude(ctx, job, ending, status)
+
+
+def _result_is_in_log(job: Job, ending: Ending) -> bool:
+    supervised = job.status.pod and job.status.pod.supervised
+    return ending.kind is Kind.SUCCESS and job.task.bash is not None and job.task.keeps_result and not supervised
+
+
+def _without_log(ctx: Context, job: Job, ending: Ending, error: Exception | None) -> Ending:
+    message = f"Its log is not stored yet, so its pod is kept: {error}"
+    ctx.events.record(job.subject, "LogNotStored", message, warning=True)
+    if _result_is_in_log(job, ending):
+        return Ending(
+            Kind.FAILED, "ResultLost", f"It exited with code 0, but its result is in its log. {message}", released=True
+        )
+    return ending

@@ -1,0 +1,68 @@
+"""Puts a clear, a mark or an early end on a run, once. The run's reconciler carries it out."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from kubedag.api.dagrun import Change, DagRun
+from kubedag.core import runs
+from kubedag.operator.cluster import Outdated
+from kubedag.operator.context import Context
+from kubedag.operator.queue import Key
+from kubedag.targets import Refused
+
+_PATIENCE_SECONDS = 120
+
+
+async def stamp(ctx: Context, run: DagRun, change: Change, author: str, *, latest_version: bool, **more: Any) -> DagRun:
+    """`author` is the UID of the Request or Backfill, and `more` are further fields for the run's status."""
+    if author in run.status.applied:
+        return run
+    if run.archived:
+        run = await _restore(ctx, run)
+    await carried_out(ctx, run)
+    async with ctx.locks(Key.of(run)):
+        current, dag = ctx.cache.latest(run), ctx.cache.dag_of(run)
+        if current is None or dag is None or current.status.change:
+            raise Outdated
+        if author in current.status.applied:
+            return current
+        status = runs.begin_change(current.status, change, author, ctx.now()).but(**more)
+        if latest_version:
+            status = status.but(revision=await ctx.revisions.pin(dag))
+        run = await ctx.cluster.write_status(current, status)
+    ctx.events.record(run, change.reason, change.message)
+    return run
+
+
+async def carried_out(ctx: Context, run: DagRun) -> None:
+    await _until(ctx, run, lambda current: current.status.change is None)
+
+
+async def _restore(ctx: Context, archived: DagRun) -> DagRun:
+    dag = ctx.cache.dags.get(archived.namespace, archived.spec.dag)
+    if dag is None:
+        raise Refused(f"there is no Dag {archived.spec.dag!r} any more")
+    run = await ctx.cluster.create(DagRun, DagRun.new(dag, archived.name, archived.spec, archived.key))
+    if run.key != archived.key:
+        raise Refused(f"the archived run {archived.name} cannot come back: a newer run has its name")
+    await _until(ctx, run, lambda current: current.status.key is not None)
+    return run
+
+
+async def _until(ctx: Context, run: DagRun, holds: Callable[[DagRun], bool]) -> None:
+    """Returns also if the run is deleted."""
+    changed = asyncio.Event()
+
+    def listen(old: DagRun | None, _: DagRun | None) -> None:
+        if old and old.uid == run.uid:
+            changed.set()
+
+    ctx.cache.runs.listeners.append(listen)
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            while (current := ctx.cache.latest(run)) and not holds(current):
+                changed.clear()
+                await changed.wait()
+    finally:
+        ctx.cache.runs.listeners.remove(listen)

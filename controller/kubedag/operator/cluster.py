@@ -1,0 +1,94 @@
+"""Reads from the cache and writes through it, so that the controller always sees what it has done."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from kubedag.api.base import Json, Model, Object
+from kubedag.api.builtin import ControllerRevision
+from kubedag.api.dag import Dag
+from kubedag.api.dagrun import DagRun
+from kubedag.api.taskinstance import TaskInstance
+from kubedag.kube import Api, ApiError
+from kubedag.operator.cache import Cache
+
+T = TypeVar("T", bound=Object)
+
+
+class Outdated(Exception):
+    """The object changed or went away while it was being decided about. Its next version gets its own turn."""
+
+
+class Cluster:
+    """Also the controller's `history.Objects`."""
+
+    def __init__(self, api: Api, cache: Cache) -> None:
+        self.api = api
+        self._cache = cache
+
+    async def create(self, kind: type[T], body: Json) -> T:
+        """Gives the object of that name, whether this call made it or it was there."""
+        try:
+            return self._taken_in(kind, await self.api.create(kind, body))
+        except ApiError as error:
+            if not error.already_exists:
+                raise
+        existing = await self.refresh(kind, body["metadata"]["namespace"], body["metadata"]["name"])
+        if existing is None:
+            raise Outdated
+        return existing
+
+    async def write_status(self, target: T, status: Model) -> T:
+        if status == getattr(target, "status", None):
+            return target
+        try:
+            return self._taken_in(type(target), await self.api.replace_status(target, status.to_json()))
+        except ApiError as error:
+            if not (error.conflict or error.not_found):
+                raise
+        await self.refresh(type(target), target.namespace, target.name)
+        raise Outdated
+
+    async def patch(self, target: T, merge: Json) -> T:
+        return self._taken_in(type(target), await self.api.patch(target, merge))
+
+    async def delete(self, target: Object) -> None:
+        """For objects that go at once. A pod is deleted through `api`, and stays until its containers have stopped."""
+        await self.api.delete(target)
+        self._cache.table(type(target)).forget(target)
+
+    async def refresh(self, kind: type[T], namespace: str, name: str) -> T | None:
+        """Asks the API server, for when the cache may be behind."""
+        table = self._cache.table(kind)
+        known = table.get(namespace, name)
+        body = await self.api.get(kind, namespace, name)
+        if body is None and known:
+            table.forget(known)
+        return table.observe(body) if body else None
+
+    def _taken_in(self, kind: type[T], body: Json) -> T:
+        latest = self._cache.table(kind).observe(body)
+        if latest is None:
+            raise Outdated
+        return latest
+
+    async def get(self, kind: type[T], namespace: str, name: str) -> T | None:
+        return self._cache.table(kind).get(namespace, name)
+
+    async def dag(self, namespace: str, name: str) -> Dag | None:
+        return self._cache.dags.get(namespace, name)
+
+    async def dags(self, namespace: str) -> Iterable[Dag]:
+        return self._cache.dags.group(namespace)
+
+    async def run(self, namespace: str, name: str) -> DagRun | None:
+        return self._cache.runs.get(namespace, name)
+
+    async def runs(self, namespace: str, dag: str) -> Iterable[DagRun]:
+        return self._cache.runs.group((namespace, dag))
+
+    async def instances(self, run: DagRun, task_id: str | None = None) -> list[TaskInstance]:
+        return [each for each in self._cache.instances.group(run.uid) if task_id in (None, each.spec.task_id)]
+
+    async def revision(self, namespace: str, name: str) -> Json | None:
+        body = await self.api.get(ControllerRevision, namespace, name)
+        return body["data"]["spec"] if body else None

@@ -1,0 +1,72 @@
+"""The parts that the reconcilers share."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from kubedag.api.base import Object
+from kubedag.history import History
+from kubedag.kube import Api
+from kubedag.locks import Locks
+from kubedag.operator.cache import Cache
+from kubedag.operator.cluster import Cluster
+from kubedag.operator.events import Events
+from kubedag.operator.heartbeats import Heartbeats
+from kubedag.operator.pod_logs import PodLogs
+from kubedag.operator.queue import Clock, Key, WorkQueue
+from kubedag.operator.revisions import Revisions
+from kubedag.operator.settings import Settings
+from kubedag.operator.sightings import Sightings
+from kubedag.operator.slots import Slots
+from kubedag.operator.subscriptions import Subscriptions
+from kubedag.operator.tickets import Tickets
+from kubedag.operator.views import Views
+from kubedag.pulls import Pulls
+from kubedag.renderer import Renderer
+from kubedag.store.archive import Archive
+from kubedag.store.base import Store
+
+
+class Context:
+    def __init__(
+        self,
+        settings: Settings,
+        api: Api,
+        store: Store,
+        tickets: Tickets,
+        clock: Clock,
+        queue_for: Callable[[Key], WorkQueue],
+    ) -> None:
+        self.settings = settings
+        self.store = store
+        self.tickets = tickets
+        self.now = clock
+        self._queue_for = queue_for
+        self.cache = Cache()
+        self.cluster = Cluster(api, self.cache)
+        self.archive = Archive(store)
+        self.history = History(self.cluster, self.archive)
+        self.pulls = Pulls(self.history, store)
+        self.renderer = Renderer()
+        self.events = Events(api, clock)
+        self.revisions = Revisions(api, self.cache, self.history)
+        self.heartbeats = Heartbeats(clock)
+        self.sightings = Sightings(self.cache, self.cluster, clock)
+        self.slots = Slots(self.cache, settings.max_task_pods, self._enqueue)
+        self.views = Views(self.cache, self.history, self.wake)
+        self.subscriptions = Subscriptions(self.cache, self._enqueue)
+        self.pod_logs = PodLogs(api, store, settings.max_log_bytes, self.cache, self.wake)
+        # Held by whoever decides about an object: its reconciler, or the handler of a worker's call.
+        self.locks: Locks[Key] = Locks()
+        # UIDs of the runs that are about to start, and of those whose objects the controller is removing.
+        self.starting: set[str] = set()
+        self.retiring: set[str] = set()
+
+    def wake(self, each: Object) -> None:
+        self._enqueue(Key.of(each))
+
+    def wake_at(self, each: Object, moment: datetime | None) -> None:
+        if moment:
+            self._queue_for(key := Key.of(each)).add_at(key, moment)
+
+    def _enqueue(self, key: Key) -> None:
+        self._queue_for(key).add(key)

@@ -1,0 +1,128 @@
+"""The HTTP side of the workers' endpoint, and the controller's probes."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from functools import partial
+from typing import cast
+
+from aiohttp import web
+from pydantic import BaseModel, Field
+
+from kubedag.api import limits
+from kubedag.core.endings import Report
+from kubedag.kube import ApiError
+from kubedag.operator import bundle
+from kubedag.operator.cluster import Outdated
+from kubedag.operator.workers import Refused, Worker, Workers
+from kubedag.store.base import StoreError
+from kubedag.store.xcoms import XComLost
+from kubedag.worker.protocol import Pull
+
+_SMALL_BODY = 1024 * 1024
+_LARGE_BODIES_AT_ONCE = 2
+_BODY_SECONDS = 60
+Handler = Callable[[web.Request, Worker], Awaitable[web.StreamResponse]]
+
+
+class _BeatQuery(BaseModel):
+    offset: int = Field(0, ge=0, lt=2**63)
+
+
+class _PushQuery(BaseModel):
+    key: str = Field(min_length=1, max_length=250)
+    length: int | None = Field(None, ge=0, lt=2**31)
+    sensitive: bool = False
+
+
+class _Pull(BaseModel):
+    task_id: str
+    key: str
+    map_indexes: int | list[int] | None = None
+    dag_id: str | None = None
+    run_id: str | None = None
+    include_prior_dates: bool = False
+
+
+class Endpoint:
+    def __init__(self, workers: Workers, is_ready: Callable[[], bool]) -> None:
+        self._workers, self._is_ready = workers, is_ready
+        self._large_bodies = asyncio.Semaphore(_LARGE_BODIES_AT_ONCE)
+        self._bundle: asyncio.Future[bytes] | None = None
+        self.app = web.Application(client_max_size=limits.XCOM_BYTES + 1)
+        self.app.router.add_get("/healthz", self._health)
+        self.app.router.add_get("/readyz", self._readiness)
+        self.app.router.add_get("/v1/bundle", self._send_bundle)
+        verbs = {
+            "claim": self._claim,
+            "beat": self._beat,
+            "push": self._push,
+            "pull": self._pull,
+            "report": self._report,
+        }
+        for verb, handler in verbs.items():
+            self.app.router.add_post(f"/v1/{verb}", partial(self._call, handler))
+
+    async def _health(self, _: web.Request) -> web.Response:
+        return web.Response(text="ok")
+
+    async def _readiness(self, _: web.Request) -> web.Response:
+        return web.Response(text="ok") if self._is_ready() else web.Response(status=503, text="starting")
+
+    async def _send_bundle(self, _: web.Request) -> web.Response:
+        self._bundle = self._bundle or asyncio.ensure_future(asyncio.to_thread(bundle.build))
+        return web.Response(body=await asyncio.shield(self._bundle), content_type="application/zip")
+
+    async def _call(self, handler: Handler, request: web.Request) -> web.StreamResponse:
+        if not self._is_ready():  # an incomplete cache would refuse workers that are in the right
+            raise web.HTTPServiceUnavailable(text="the controller is starting")
+        try:
+            return await handler(
+                request, self._workers.identify(request.headers.get("Authorization", "").removeprefix("Bearer "))
+            )
+        except Refused:
+            raise web.HTTPForbidden(text="this attempt is over, or belongs to another worker") from None
+        except (ValueError, RecursionError, XComLost) as error:
+            raise web.HTTPBadRequest(text=str(error)[:2000].encode(errors="replace").decode()) from None
+        except (ApiError, StoreError, Outdated, TimeoutError) as error:
+            raise web.HTTPServiceUnavailable(text=str(error)) from None
+
+    async def _claim(self, _: web.Request, worker: Worker) -> web.Response:
+        return web.json_response(await self._workers.claim(worker))
+
+    async def _beat(self, request: web.Request, worker: Worker) -> web.Response:
+        query = _BeatQuery.model_validate(dict(request.query))
+        return web.json_response(await self._workers.beat(worker, query.offset, await _body(request, _SMALL_BODY)))
+
+    async def _push(self, request: web.Request, worker: Worker) -> web.Response:
+        query = _PushQuery.model_validate(dict(request.query))
+        small = (request.content_length or 0) <= _SMALL_BODY
+        async with nullcontext() if small else self._large_bodies:
+            text = await _body(request, limits.XCOM_BYTES)
+            if small:  # a large one is not worth parsing here; whoever pulls it will
+                json.loads(text.decode())
+            await self._workers.push(worker, query.key, text, query.length, sensitive=query.sensitive)
+        return web.json_response({})
+
+    async def _pull(self, request: web.Request, worker: Worker) -> web.StreamResponse:
+        pull = cast(Pull, _Pull.model_validate_json(await _body(request, _SMALL_BODY)).model_dump())
+        answer = bytearray()
+        async for piece in await self._workers.pull(worker, pull):
+            answer += piece
+            if len(answer) > limits.PULL_BYTES:
+                raise ValueError(
+                    f"these XComs add up to more than {limits.PULL_BYTES:,} bytes; pull them by map_indexes"
+                )
+        return web.Response(body=answer, content_type="application/json")
+
+    async def _report(self, request: web.Request, worker: Worker) -> web.Response:
+        await self._workers.report(worker, Report.model_validate_json(await _body(request, _SMALL_BODY)))
+        return web.json_response({})
+
+
+async def _body(request: web.Request, most: int) -> bytes:
+    if request.can_read_body and (request.content_length is None or request.content_length > most):
+        raise ValueError(f"the body must have a Content-Length of at most {most:,} bytes")
+    async with asyncio.timeout(_BODY_SECONDS):
+        return await request.read()

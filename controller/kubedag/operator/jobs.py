@@ -1,0 +1,46 @@
+"""A task instance or a callback, with all that defines it."""
+
+from dataclasses import dataclass
+
+from kubedag.api.dagrun import DagRun
+from kubedag.api.executor import ExecutorConfig
+from kubedag.api.task import Task
+from kubedag.api.taskinstance import Callback, Tried
+from kubedag.api.tries import TryStatus
+from kubedag.core import callbacks
+from kubedag.core.plan import Plan
+from kubedag.core.retries import Subject
+from kubedag.history import History
+from kubedag.store.logs import TryLog
+
+
+@dataclass(frozen=True)
+class Job:
+    subject: Tried
+    run: DagRun
+    plan: Plan
+    task: Task
+    # From the weakest to the strongest.
+    configs: list[ExecutorConfig]
+
+    @property
+    def status(self) -> TryStatus:
+        return self.subject.status
+
+    @property
+    def tried(self) -> Subject:
+        return Subject(self.task, self.plan.dag_id, self.run.logical_date)
+
+    @property
+    def log(self) -> TryLog:
+        return TryLog.of(self.run, self.subject.name, self.status.try_number)
+
+
+async def job_of(history: History, subject: Tried, run: DagRun) -> Job | None:
+    """None if the run's version of the Dag has no such task."""
+    if isinstance(subject, Callback):
+        plan = await history.version(run.namespace, run.spec.dag, subject.spec.revision)
+        return Job(subject, run, plan, *callbacks.as_task(plan, subject.spec))
+    plan = await history.plan(run)
+    task = plan.tasks.get(subject.spec.task_id)
+    return Job(subject, run, plan, task, plan.executor_configs(task)) if task else None

@@ -1,0 +1,121 @@
+"""The work queue: an object is worked on by one task at a time, and lanes take turns."""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable, Hashable
+from datetime import datetime
+from typing import NamedTuple
+
+from kubedag.api.base import Object
+from kubedag.operator.cluster import Outdated
+
+Clock = Callable[[], datetime]
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.1, 15.0
+# The event loop's clock and the wall clock drift apart, and only one of them runs while a machine sleeps.
+_LONGEST_SLEEP = 3600.0
+
+
+class Key(NamedTuple):
+    kind: type[Object]
+    namespace: str
+    name: str
+    # The Dag, where there is one, so that a huge run holds up no other Dag.
+    lane: Hashable
+
+    @classmethod
+    def of(cls, each: Object) -> "Key":
+        dag = getattr(getattr(each, "spec", None), "dag", None)
+        return cls(type(each), each.namespace, each.name, (each.namespace, dag or each.kind))
+
+
+class WorkQueue:
+    def __init__(
+        self,
+        work: Callable[[Key], Awaitable[None]],
+        on_error: Callable[[Key, Exception, int], None],
+        clock: Clock,
+        *,
+        width: int,
+        lane_width: int,
+    ) -> None:
+        """`on_error` is told how often in a row it has raised."""
+        self._work, self._on_error, self._clock = work, on_error, clock
+        self._width, self._lane_width = width, lane_width
+        self._lanes: dict[Hashable, deque[Key]] = {}
+        self._busy: Counter[Hashable] = Counter()
+        self._queued: set[Key] = set()
+        self._running: dict[Key, asyncio.Task[None]] = {}
+        self._timers: dict[Key, asyncio.TimerHandle] = {}
+        self._failures: Counter[Key] = Counter()
+        self._open = False
+
+    def __len__(self) -> int:
+        return len(self._queued)
+
+    def add(self, key: Key) -> None:
+        if key not in self._queued:
+            self._queued.add(key)
+            if key not in self._running:
+                self._lanes.setdefault(key.lane, deque()).append(key)
+                self._fill()
+
+    def add_at(self, key: Key, moment: datetime) -> None:
+        """Holds until the key's next turn, which sets its timers anew."""
+        self._add_after(key, min(max((moment - self._clock()).total_seconds(), 0.001), _LONGEST_SLEEP))
+
+    def _add_after(self, key: Key, seconds: float) -> None:
+        loop, timer = asyncio.get_running_loop(), self._timers.get(key)
+        if timer and timer.when() <= loop.time() + seconds:
+            return
+        if timer:
+            timer.cancel()
+        self._timers[key] = loop.call_later(seconds, self.add, key)
+
+    def open(self) -> None:
+        self._open = True
+        self._fill()
+
+    async def close(self) -> None:
+        self._open = False
+        running = list(self._running.values())
+        for task in running:
+            task.cancel()
+        for timer in self._timers.values():
+            timer.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
+
+    def _fill(self) -> None:
+        while self._open and len(self._running) < self._width:
+            lane = next((lane for lane in self._lanes if self._busy[lane] < self._lane_width), None)
+            if lane is None:
+                return
+            waiting = self._lanes.pop(lane)
+            key = waiting.popleft()
+            if waiting:
+                self._lanes[lane] = waiting
+            self._busy[lane] += 1
+            self._running[key] = asyncio.create_task(self._run(key))
+
+    async def _run(self, key: Key) -> None:
+        self._queued.discard(key)
+        if timer := self._timers.pop(key, None):
+            timer.cancel()
+        await self._attempt(key)
+        del self._running[key]
+        self._busy[key.lane] -= 1
+        if not self._busy[key.lane]:
+            del self._busy[key.lane]
+        if key in self._queued:
+            self._lanes.setdefault(key.lane, deque()).append(key)
+        self._fill()
+
+    async def _attempt(self, key: Key) -> None:
+        try:
+            await self._work(key)
+        except Exception as error:
+            self._failures[key] += 1
+            if not isinstance(error, Outdated):
+                self._on_error(key, error, self._failures[key])
+            self._add_after(key, min(_FIRST_BACKOFF * 2.0 ** min(self._failures[key] - 1, 10), _LONGEST_BACKOFF))
+        else:
+            del self._failures[key]

@@ -1,0 +1,1 @@
+"""One function for each kind: it gathers, asks `core` and writes."""

@@ -1,0 +1,126 @@
+"""A TaskInstance: takes in its run's changes, waits for its turn, and is tried."""
+
+from kubedag.api.dagrun import Change, DagRun
+from kubedag.api.states import ENDED, RunState, State
+from kubedag.api.taskinstance import TaskInstance
+from kubedag.core import holds, lifecycle
+from kubedag.core.progress import RUN, WAIT, Verdict
+from kubedag.operator import attempts, notices, outcomes, podless, restoring
+from kubedag.operator.context import Context
+from kubedag.operator.jobs import Job, job_of
+from kubedag.operator.subscriptions import dag_topic, run_topic
+from kubedag.operator.views import awaits_restoring, slot_of
+
+_RUN_ENDED = Change(action="end", state=State.FAILED, reason="RunEnded", message="Its run has ended.")
+
+
+async def reconcile(ctx: Context, instance: TaskInstance) -> None:
+    run, status = ctx.cache.run_of(instance), instance.status
+    if run is None:
+        return None if instance.metadata.owner_references else await ctx.cluster.delete(instance)
+    if awaits_restoring(instance):
+        return await restoring.restore_status(ctx, run, instance)
+    if status.outbox:
+        return await notices.announce(ctx, run, instance)
+    if run.status.revision is None or (status.settled_state in ENDED and not run.status.change):
+        return None
+    job = await job_of(ctx.history, instance, run)
+    if asked := _change_for(ctx, run, instance):
+        return await _take_change(ctx, job, instance, *asked)
+    if status.state is State.RESTARTING and not status.live:
+        if not await attempts.earlier_pod_runs(ctx, instance):
+            await ctx.cluster.write_status(instance, lifecycle.restarted(status))
+        return None
+    if job is None or status.settled_state in ENDED:
+        return None
+    return await _within_timeout(ctx, job, instance)
+
+
+def _change_for(ctx: Context, run: DagRun, instance: TaskInstance) -> tuple[Change, State, int] | None:
+    view, change = ctx.views.peek(run), run.status.change
+    if change is None:
+        # Only a run whose state was written from outside ends before its tasks.
+        return (_RUN_ENDED, State.FAILED, max(run.status.epoch, instance.status.epoch) + 1) if run.finished else None
+    state = view.changing.get(slot_of(instance)) if view and view.changing_epoch == run.status.epoch else None
+    return (change, state, run.status.epoch) if state else None
+
+
+async def _take_change(
+    ctx: Context, job: Job | None, instance: TaskInstance, change: Change, state: State, epoch: int
+) -> None:
+    status = lifecycle.change(instance.status, job.task if job else None, change, state, epoch, ctx.now())
+    if job and instance.status.try_open:
+        await outcomes.note(ctx, job, status, [outcomes.summary(status)])
+    await ctx.cluster.write_status(instance, status)
+    if not instance.status.live:
+        ctx.slots.give_up(instance)
+
+
+async def _within_timeout(ctx: Context, job: Job, instance: TaskInstance) -> None:
+    """A sensor's timeout holds whatever it is doing. What has already happened is looked at first."""
+    status, deadline = job.status, lifecycle.wait_deadline(job.task, job.status)
+    overdue = deadline is not None and deadline <= ctx.now()
+    if status.live and status.pod:
+        await attempts.watch(ctx, job, status.pod)
+    elif status.state in lifecycle.WAITING:
+        await podless.poll(ctx, job, status)
+    elif not overdue:
+        await _start(ctx, job, instance)
+    if not overdue:
+        ctx.wake_at(instance, deadline)
+    elif ctx.cache.latest(instance) is instance:
+        ended = lifecycle.out_of_time(job.tried, status, ctx.now())
+        await outcomes.note(ctx, job, ended, [outcomes.summary(ended)])
+        await ctx.cluster.write_status(instance, ended)
+        ctx.events.record(instance, "SensorTimeout", ended.message, warning=True)
+        ctx.slots.give_up(instance)
+
+
+async def _start(ctx: Context, job: Job, instance: TaskInstance) -> None:
+    due = job.status.next_try_at
+    if due and due > ctx.now():
+        return ctx.wake_at(instance, due)
+    verdict = await _verdict(ctx, job, instance)
+    if verdict is RUN:
+        return await (attempts.start if job.task.needs_pod else podless.start)(ctx, job)
+    ctx.slots.give_up(instance)
+    if verdict is not None and not (verdict is WAIT and job.status.state is State.NONE):
+        await attempts.hold(ctx, job, verdict)
+    return None
+
+
+async def _verdict(ctx: Context, job: Job, instance: TaskInstance) -> Verdict | None:
+    """None while the run lets nothing start."""
+    run, view = job.run, ctx.views.peek(job.run)
+    if not (view and view.complete) or run.status.state is not RunState.RUNNING or run.status.change:
+        return None
+    verdict = view.progress.verdict(slot_of(instance))
+    if verdict is not RUN:
+        return verdict
+    if outside := holds.by_dates(job.plan, job.task, run):
+        return outside
+    dag = ctx.cache.dag_of(run)
+    if dag and dag.paused:
+        ctx.subscriptions.add(instance, dag_topic(run.namespace, dag.name))
+        return holds.PAUSED
+    return await _held_by_past(ctx, job) or RUN
+
+
+async def _held_by_past(ctx: Context, job: Job) -> Verdict | None:
+    run, needed = job.run, holds.needed_from_past(job.plan, job.task)
+    if not needed:
+        return None
+    previous = await ctx.history.latest(
+        run.namespace, run.spec.dag, lambda entry: entry.logical_date < run.logical_date
+    )
+    if previous is None:
+        return None
+    for task_id in (None, *needed):
+        ctx.subscriptions.add(job.subject, run_topic(run.namespace, run.spec.dag, previous.logical_date, task_id))
+    plan = await ctx.history.plan(previous) if previous.status.revision else job.plan
+    for task_id in needed:
+        if task_id in plan.tasks and (
+            held := holds.by_past(task_id, previous, await ctx.history.instances(previous, task_id))
+        ):
+            return held
+    return None

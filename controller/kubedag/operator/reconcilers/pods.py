@@ -1,0 +1,49 @@
+"""A pod whose attempt is over: stopped if it still runs, and removed once its log is stored."""
+
+import asyncio
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from kubedag.api.builtin import Pod
+from kubedag.api.states import State
+from kubedag.api.tries import TryStatus
+from kubedag.operator.context import Context
+
+# A worker that has reported exits by itself.
+_EXITING = timedelta(seconds=30)
+_ATTACH_SECONDS = 2
+
+
+async def reconcile(ctx: Context, pod: Pod) -> None:
+    owner = ctx.cache.owner_of(pod)
+    run = ctx.cache.run_of(owner) if owner else None
+    if owner is None or run is None:
+        return None  # the garbage collector's
+    status = owner.status
+    records = [each.pod for each in (status, *status.history) if each.pod and each.pod.name == pod.name]
+    if status.live and status.pod and status.pod.name == pod.name:
+        return None
+    released, stored = any(each.released for each in records), any(each.log_stored for each in records)
+    if pod.started and not stored:
+        follower = ctx.pod_logs.follow(pod, run, owner.name)
+        if (pod.stopped or released) and not follower.complete:
+            return None
+        # Deleting is how a pod is stopped. A stream that is open goes on to the container's end.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(follower.attached.wait(), _ATTACH_SECONDS if not follower.complete else 0)
+    if pod.metadata.deletion_timestamp:
+        return None
+    keep_until = _keep_until(ctx, pod, status, released=released)
+    return ctx.wake_at(pod, keep_until) if keep_until and ctx.now() < keep_until else await ctx.cluster.api.delete(pod)
+
+
+def _keep_until(ctx: Context, pod: Pod, status: TryStatus, *, released: bool) -> datetime | None:
+    ended = next((each for each in reversed(status.history) if each.pod and each.pod.name == pod.name), None)
+    if not pod.stopped:
+        since = (ended and ended.end_date) or status.attempt_start
+        return since + _EXITING if released and since else None
+    # A sidecar that never exits would keep its resources for as long as the pod is kept.
+    sidecar_runs = any(each.state.running for each in pod.status.container_statuses)
+    if ended and ended.end_date and ended.state is State.FAILED and not sidecar_runs:
+        return ended.end_date + ctx.settings.keep_failed_pods
+    return None

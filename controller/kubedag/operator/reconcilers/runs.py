@@ -1,0 +1,168 @@
+"""A DagRun: accepted, given its instances, started when there is room, changed, ended and archived."""
+
+from kubedag.api import names
+from kubedag.api.dag import Dag
+from kubedag.api.dagrun import DagRun, DagRunStatus
+from kubedag.api.states import RunState
+from kubedag.core import runs
+from kubedag.core.problems import InvalidDag
+from kubedag.operator import notices, restoring, retention
+from kubedag.operator.context import Context
+from kubedag.operator.subscriptions import dag_topic
+from kubedag.operator.views import RunView
+
+
+async def reconcile(ctx: Context, run: DagRun) -> None:
+    status, dag = run.status, ctx.cache.dag_of(run)
+    if dag and not (run.owner(Dag.kind) and run.metadata.annotations.get(names.KEY_ANNOTATION) == run.key):
+        return await _adopt(ctx, run, dag)
+    if status.outbox:
+        return await notices.announce(ctx, run, run)
+    if status.change and status.revision is None:
+        return await _write(ctx, run, runs.end_change(status, None, ctx.now()))
+    if run.finished and not status.change:
+        return await retention.keep(ctx, run)
+    if status.revision is None:
+        return await _accept(ctx, run, dag)
+
+    view = await ctx.views.of(run)
+    clocked, again = runs.check_clocks(status, view.plan, ctx.now())
+    ctx.wake_at(run, again)
+    if clocked != status and not run.finished:
+        return await _write(ctx, run, clocked)
+    if status.state is RunState.QUEUED and not status.epoch:
+        return await _admit(ctx, run, dag)
+    if await _shape(ctx, run, view):
+        await _proceed(ctx, run, dag, view)
+    return None
+
+
+async def _proceed(ctx: Context, run: DagRun, dag: Dag | None, view: RunView) -> None:
+    status = run.status
+    if status.change:
+        first_look = view.changing_epoch != status.epoch
+        view.plan_change(run)
+        for instance in view.by_priority(view.changing) if first_look else ():
+            ctx.wake(instance)
+        if not view.changing:
+            view.complete = False
+            await _write(ctx, run, runs.end_change(status, view.plan, ctx.now()))
+    elif view.progress.finished:
+        await _write(ctx, run, runs.finish(status, view.progress, ctx.now()))
+    elif status.state is RunState.QUEUED:
+        await _admit(ctx, run, dag)
+    elif not view.complete:
+        view.complete = True
+        for instance in view.ready(view.instances):
+            ctx.wake(instance)
+
+
+async def _write(ctx: Context, run: DagRun, status: DagRunStatus) -> None:
+    await ctx.cluster.write_status(run, status)
+    if status.state is RunState.FAILED and not run.finished:
+        ctx.events.record(run, status.reason or "Failed", status.message, warning=True)
+    for notice in status.outbox:
+        if notice.event == "deadline":
+            ctx.events.record(run, "DeadlineMissed", notice.message, warning=True)
+
+
+async def _adopt(ctx: Context, run: DagRun, dag: Dag) -> None:
+    """The key goes into an annotation, where a backup keeps it."""
+    others = [owner.to_json() for owner in run.metadata.owner_references if owner.kind != Dag.kind]
+    metadata = {
+        "labels": names.labels(dag.name),
+        "annotations": {names.KEY_ANNOTATION: run.key},
+        "ownerReferences": [*others, dag.as_owner()],
+    }
+    await ctx.cluster.patch(run, {"metadata": metadata})
+
+
+async def _accept(ctx: Context, run: DagRun, dag: Dag | None) -> None:
+    ctx.subscriptions.add(run, dag_topic(run.namespace, run.spec.dag))
+    if dag is None:
+        message = f"There is no Dag named {run.spec.dag!r} in this namespace. The run starts once there is."
+        return await _keep_queued(ctx, run, "DagNotFound", message)
+    if run.key in await ctx.archive.entries(run.namespace, dag.name):
+        record = await ctx.archive.run(run.namespace, dag.name, run.key)
+        if record:  # it is back from the archive or from a backup
+            await ctx.cluster.write_status(run, record.status)
+            return None
+    try:
+        status = runs.accept(run, ctx.history.latest_plan(dag), ctx.now())
+    except InvalidDag as error:
+        return await _keep_queued(ctx, run, "DagInvalid", f"The Dag is invalid: {error}")
+    if run.spec.run_id and status.end_date is None and (twin := await _twin(ctx, run, run.spec.run_id)):
+        status = runs.refuse(status.but(run_id=None), "RunIdTaken", f"The run {twin.name} has this id.", ctx.now())
+    if status.end_date:
+        return await _write(ctx, run, status)
+    return await _admit(ctx, run, dag, status.but(revision=await ctx.revisions.pin(dag)))
+
+
+async def _twin(ctx: Context, run: DagRun, run_id: str) -> DagRun | None:
+    """Another run that has the id already, or asked for it first."""
+    for other in ctx.cache.runs.group((run.namespace, run.spec.dag)):
+        if (
+            other.spec.run_id == run_id
+            and other.status.key is None
+            and runs.place_in_line(other) < runs.place_in_line(run)
+        ):
+            return other
+    wanted, own = names.digest(run_id), names.digest(run.name)
+    return await ctx.history.latest(
+        run.namespace, run.spec.dag, lambda entry: entry.run_id_digest == wanted and entry.name_digest != own
+    )
+
+
+async def _keep_queued(
+    ctx: Context, run: DagRun, reason: str, message: str, status: DagRunStatus | None = None
+) -> None:
+    await ctx.cluster.write_status(run, (status or run.status).but(reason=reason, message=message))
+
+
+async def _admit(ctx: Context, run: DagRun, dag: Dag | None, status: DagRunStatus | None = None) -> None:
+    """`status` is the run's, or the one that it has just been accepted with."""
+    status, now = status or run.status, ctx.now()
+    ctx.subscriptions.add(run, dag_topic(run.namespace, run.spec.dag))
+    if dag is None:
+        return None
+    if status.run_after and status.run_after > now:
+        await _keep_queued(ctx, run, "NotDue", "It waits for its runAfter.", status)
+        return ctx.wake_at(run, status.run_after)
+    if dag.paused:
+        return await _keep_queued(ctx, run, "Paused", "The Dag is paused.", status)
+    if not status.epoch and status.revision != dag.revision:
+        status = await _on_latest_version(ctx, run, dag, status)
+    limit = _most_active_runs(ctx, dag, status)
+    if not runs.has_room(run.but(status=status), ctx.cache.runs_of(dag), ctx.starting, limit, now):
+        return await _keep_queued(ctx, run, "MaxActiveRuns", f"It waits for one of the {limit} maxActiveRuns.", status)
+    ctx.starting.add(run.uid)
+    await ctx.cluster.write_status(run, runs.start(status, now))
+    return None
+
+
+async def _on_latest_version(ctx: Context, run: DagRun, dag: Dag, status: DagRunStatus) -> DagRunStatus:
+    """A run that has not begun follows the Dag, as long as the Dag is valid and takes its conf."""
+    try:
+        if runs.conf_fault(ctx.history.latest_plan(dag), run.conf) is None:
+            return status.but(revision=await ctx.revisions.pin(dag))
+    except InvalidDag:
+        pass
+    return status
+
+
+def _most_active_runs(ctx: Context, dag: Dag, status: DagRunStatus) -> int:
+    backfill = ctx.cache.backfills.get(dag.namespace, status.backfill or "")
+    return backfill.spec.max_active_runs if backfill else dag.max_active_runs
+
+
+async def _shape(ctx: Context, run: DagRun, view: RunView) -> bool:
+    """Makes and removes instances. Returns whether the run has exactly those that it should."""
+    await restoring.recall(ctx, run, view)
+    if view.lost or view.restoring:
+        await restoring.create(ctx, run, view, list(view.lost))
+        return False
+    missing, surplus = view.progress.shape_changes()
+    await restoring.create(ctx, run, view, missing)
+    for slot in surplus:
+        await ctx.cluster.delete(view.instances[slot])
+    return not (missing or surplus or view.lost or view.restoring)

@@ -1,0 +1,75 @@
+"""Makes a run's TaskInstances. One that had started and lost its object gets its past back, and does not run again."""
+
+import asyncio
+from collections.abc import Iterable
+
+from kubedag.api import names
+from kubedag.api.dagrun import DagRun
+from kubedag.api.taskinstance import TaskInstance, TaskInstanceSpec
+from kubedag.api.tries import TryStatus
+from kubedag.core import lifecycle
+from kubedag.core.progress import Slot
+from kubedag.operator.context import Context
+from kubedag.operator.views import RunView, name_of, slot_of
+from kubedag.store.base import instances_folder
+
+_AT_ONCE = 16
+
+
+async def recall(ctx: Context, run: DagRun, view: RunView) -> None:
+    """Looks in the store, once for each view, for instances that the run has had and the cluster has not."""
+    if view.started is not None:
+        return
+    # A record is out of date once the run has gone on after it.
+    entry = (await ctx.archive.entries(run.namespace, run.spec.dag)).get(run.key)
+    record = await ctx.archive.run(run.namespace, run.spec.dag, run.key) if entry else None
+    if record and record.status.epoch + bool(run.status.change) == run.status.epoch:
+        for instance in await ctx.archive.instances(run):
+            view.recalled[instance.name] = instance.status
+            if slot_of(instance) not in view.instances and instance.status.end_date:
+                view.mark_lost(slot_of(instance))
+    view.started = set(await ctx.store.list(instances_folder(run)))
+    for slot in view.progress.gaps():
+        if name_of(run, slot) in view.started:
+            view.mark_lost(slot)
+
+
+def _past(ctx: Context, view: RunView, namespace: str, name: str) -> TryStatus | None:
+    return ctx.views.buried.get((namespace, name)) or view.recalled.get(name)
+
+
+async def create(ctx: Context, run: DagRun, view: RunView, slots: Iterable[Slot]) -> None:
+    todo = iter(slots)
+
+    async def work() -> None:
+        for slot in todo:
+            await _create(ctx, run, view, slot)
+
+    # One failure does not cut the others short, so that the cache hears of all that is made.
+    for result in await asyncio.gather(*(work() for _ in range(_AT_ONCE)), return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+
+
+async def _create(ctx: Context, run: DagRun, view: RunView, slot: Slot) -> None:
+    if ctx.cache.latest(run) is None:
+        return
+    name = name_of(run, slot)
+    past = _past(ctx, view, run.namespace, name)
+    had_started = bool(past.try_number or past.end_date) if past else name in (view.started or ())
+    spec = TaskInstanceSpec(
+        dag=run.spec.dag, dag_run=run.name, task_id=slot[0], map_index=slot[1], recreated=had_started or None
+    )
+    labels = names.labels(run.spec.dag, run.name, slot[0])
+    made = await ctx.cluster.create(
+        TaskInstance, TaskInstance.manifest(run.namespace, name, labels=labels, owner=run, spec=spec.to_json())
+    )
+    if ctx.cache.run_of(made) is None:  # left by an earlier object of the same run
+        await ctx.cluster.delete(made)
+
+
+async def restore_status(ctx: Context, run: DagRun, instance: TaskInstance) -> None:
+    view = await ctx.views.of(run)
+    await recall(ctx, run, view)
+    past = _past(ctx, view, instance.namespace, instance.name)
+    await ctx.cluster.write_status(instance, lifecycle.after_deletion(past, ctx.now()))

@@ -1,0 +1,82 @@
+"""Which objects get a turn when one changes."""
+
+from collections.abc import Callable
+
+from kubedag.api.backfill import Backfill
+from kubedag.api.base import Object
+from kubedag.api.builtin import Node, Pod
+from kubedag.api.dagrun import DagRun
+from kubedag.api.taskinstance import TaskInstance, Tried
+from kubedag.core import runs
+from kubedag.operator.context import Context
+
+
+class Wiring:
+    def __init__(self, ctx: Context, on_run_deleted: Callable[[DagRun], None]) -> None:
+        self._ctx, self._cache, self._wake = ctx, ctx.cache, ctx.wake
+        self._on_run_deleted = on_run_deleted
+        for table in self._cache.tables.values():
+            if table.kind is not Node:
+                table.listeners.append(self._on_any)
+        self._cache.runs.listeners.append(self._on_run)
+        self._cache.instances.listeners += [self._on_tried, self._on_instance]
+        self._cache.callbacks.listeners.append(self._on_tried)
+        self._cache.backfills.listeners.append(self._on_backfill)
+        self._cache.pods.listeners.append(self._on_pod)
+        self._cache.nodes.listeners.append(self._on_node)
+
+    def _on_any(self, old: Object | None, new: Object | None) -> None:
+        if each := new or old:
+            self._wake(each)
+
+    def _on_run(self, old: DagRun | None, new: DagRun | None) -> None:
+        if old is None:
+            return
+        self._ctx.starting.discard(old.uid)
+        if new is None and old.uid not in self._ctx.retiring:
+            self._on_run_deleted(old)
+        if new is None or not new.finished:
+            self._ctx.retiring.discard(old.uid)
+        if not old.finished and (new is None or new.finished):
+            self._wake_next_runs(old.namespace, old.spec.dag)
+        if new and new.finished and not old.finished and not new.status.end_date:
+            for instance in self._cache.instances.group(new.uid):  # its state was written from outside
+                self._wake(instance)
+
+    def _wake_next_runs(self, namespace: str, name: str) -> None:
+        if (dag := self._cache.dags.get(namespace, name)) is None:
+            return
+        self._wake(dag)
+        waiting = [run for run in self._cache.runs.group((namespace, name)) if run.status.reason == "MaxActiveRuns"]
+        for backfill in {run.status.backfill for run in waiting}:
+            line = sorted((run for run in waiting if run.status.backfill == backfill), key=runs.place_in_line)
+            for run in line[: dag.max_active_runs] if backfill is None else line:
+                self._wake(run)
+
+    def _on_backfill(self, old: Backfill | None, new: Backfill | None) -> None:
+        if old and (new is None or new.spec != old.spec):
+            self._wake_next_runs(old.namespace, old.spec.dag)
+
+    def _on_tried(self, old: Tried | None, new: Tried | None) -> None:
+        if old and old.status.live and not (new and new.status.live):
+            self._ctx.heartbeats.forget(old)
+        record = new.status.pod if new and not new.status.live else None
+        if new and record and (pod := self._cache.pods.get(new.namespace, record.name)):
+            self._wake(pod)
+
+    def _on_instance(self, old: TaskInstance | None, new: TaskInstance | None) -> None:
+        instance = new or old
+        run = self._cache.run_of(instance) if instance else None
+        under_way = new is not None and new.status.live
+        if run and not under_way and (run.status.change or not run.finished):
+            self._wake(run)
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        pod = new or old
+        if pod and (owner := self._cache.owner_of(pod)):
+            self._wake(owner)
+
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
+        if old and (new is None or new.not_ready_since != old.not_ready_since):
+            for pod in self._cache.pods.group(old.name):
+                self._on_pod(pod, pod)

@@ -1,0 +1,168 @@
+"""What a worker's calls do. `worker/protocol.py` describes them, and `endpoint.py` serves them."""
+
+import hashlib
+import hmac
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+
+from cachetools import TTLCache
+
+from kubedag.api import limits, names
+from kubedag.api.builtin import Pod
+from kubedag.api.dagrun import DagRun
+from kubedag.api.states import State
+from kubedag.api.taskinstance import TaskInstance, Tried
+from kubedag.core import endings, lifecycle, pod_health
+from kubedag.core.endings import Report
+from kubedag.operator import attempts, outcomes, programs, rendering
+from kubedag.operator.context import Context
+from kubedag.operator.jobs import Job, job_of
+from kubedag.operator.queue import Key
+from kubedag.operator.tickets import Ticket
+from kubedag.renderer import TemplateFailed
+from kubedag.store import xcoms
+from kubedag.store.base import StoreError
+from kubedag.store.logs import TryLog, append_capped
+from kubedag.worker.protocol import Assignment, Beat, Pull
+
+_STOP_SECONDS = 5.0
+# The kubelet is already stopping such a pod, and gives it the grace that its spec asks for.
+_LEAVE_TO_KUBELET = 3600.0
+
+
+class Refused(Exception):
+    """The worker has no right to this attempt, or has it no longer."""
+
+
+@dataclass(frozen=True)
+class Worker:
+    ticket: Ticket
+    secret_hash: str
+
+
+class Workers:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        # Attempts of which a stretch of log could not be stored. Their pods are kept until it is.
+        self._holed: TTLCache[Ticket, bool] = TTLCache(10_000, ttl=7 * 86400)
+
+    def identify(self, credential: str) -> Worker:
+        signed, _, secret = credential.partition(":")
+        ticket = self._ctx.tickets.read(signed)
+        if ticket is None or not secret or not secret.isascii():
+            raise Refused
+        return Worker(ticket, hashlib.sha256(secret.encode()).hexdigest()[:32])
+
+    def _subject(self, worker: Worker) -> tuple[Tried, DagRun]:
+        ticket, cache = worker.ticket, self._ctx.cache
+        subject = (cache.instances if ticket.kind == TaskInstance.kind else cache.callbacks).get(
+            ticket.namespace, ticket.name
+        )
+        run = cache.run_of(subject) if subject and subject.uid == ticket.uid else None
+        if subject is None or run is None:
+            raise Refused
+        return subject, run
+
+    def _holds_claim(self, worker: Worker, subject: Tried) -> bool:
+        """Whether the worker claimed its attempt, which may be over by now."""
+        claims = (each.pod.claim for each in (subject.status, *reversed(subject.status.history)) if each.pod)
+        return any(claim and hmac.compare_digest(claim, worker.secret_hash) for claim in claims)
+
+    def _is_live(self, worker: Worker, subject: Tried) -> bool:
+        status = subject.status
+        return status.live and status.attempt == worker.ticket.attempt and lifecycle.overruled(status) is None
+
+    async def _job(self, worker: Worker, *, claimed: bool = True) -> Job:
+        subject, run = self._subject(worker)
+        job = await job_of(self._ctx.history, subject, run)
+        if job is None or not self._is_live(worker, subject) or (claimed and not self._owns(worker, subject)):
+            raise Refused
+        return job
+
+    def _owns(self, worker: Worker, subject: Tried) -> bool:
+        return subject.status.pod is not None and hmac.compare_digest(
+            subject.status.pod.claim or "", worker.secret_hash
+        )
+
+    @asynccontextmanager
+    async def _locked_job(self, worker: Worker, *, claimed: bool = True) -> AsyncIterator[Job]:
+        async with self._ctx.locks(Key.of(self._subject(worker)[0])):
+            yield await self._job(worker, claimed=claimed)
+
+    async def claim(self, worker: Worker) -> Assignment:
+        ctx = self._ctx
+        async with self._locked_job(worker, claimed=False) as job:
+            pod = ctx.cache.pods.get(job.subject.namespace, job.status.pod.name if job.status.pod else "")
+            fresh = job.status.state is State.QUEUED and not (pod and pod.metadata.deletion_timestamp)
+            if not (fresh or self._owns(worker, job.subject)):
+                raise Refused
+            begun = lifecycle.begin(job.status, ctx.now(), worker.secret_hash)
+            try:
+                assignment = await programs.assignment(ctx, replace(job, subject=job.subject.but(status=begun)))
+            except TemplateFailed as error:
+                await outcomes.conclude(ctx, job, rendering.ending_of(error))
+                raise Refused from None
+            await attempts.mark_started(ctx, job)
+            await ctx.cluster.write_status(job.subject, begun)
+            ctx.heartbeats.beat(job.subject)
+            return assignment
+
+    async def beat(self, worker: Worker, offset: int, output: bytes) -> Beat:
+        """Needs nothing of the API server, so that an outage there kills no task."""
+        ctx, ticket = self._ctx, worker.ticket
+        subject, run = self._subject(worker)
+        if not self._holds_claim(worker, subject):
+            raise Refused
+        live = self._is_live(worker, subject) and self._owns(worker, subject)
+        if live:
+            ctx.heartbeats.beat(subject)
+        if output:
+            await self._store_output(ticket, subject, TryLog.of(run, subject.name, ticket.try_number), offset, output)
+        if live:
+            return {"stop_within": None}
+        pod = ctx.cache.pods.get(subject.namespace, names.pod_name(subject.name, subject.uid, ticket.attempt))
+        return {
+            "stop_within": 0 if pod is None else _LEAVE_TO_KUBELET if pod.metadata.deletion_timestamp else _STOP_SECONDS
+        }
+
+    async def _store_output(self, ticket: Ticket, subject: Tried, log: TryLog, offset: int, output: bytes) -> None:
+        ctx, problem = self._ctx, "an earlier part of it is missing"
+        try:
+            if await append_capped(ctx.store, log.output(ticket.attempt), offset, output, ctx.settings.max_log_bytes):
+                return
+        except StoreError as error:
+            problem = str(error)
+        if ticket not in self._holed:
+            self._holed[ticket] = True
+            ctx.events.record(
+                subject, "LogNotStored", f"The pod is kept until its log is stored: {problem}", warning=True
+            )
+
+    async def push(self, worker: Worker, key: str, text: bytes, length: int | None, *, sensitive: bool) -> None:
+        """Raises ValueError."""
+        async with self._locked_job(worker) as job:
+            if job.status.xcom(key) is None and len(job.status.xcoms) >= limits.XCOM_KEYS:
+                raise ValueError(f"a task may leave at most {limits.XCOM_KEYS} XComs")
+            xcom = await xcoms.save(self._ctx.store, job.run, job.subject.name, key, text, length, sensitive=sensitive)
+            await self._ctx.cluster.write_status(job.subject, lifecycle.with_xcoms(job.status, xcom))
+
+    async def pull(self, worker: Worker, pull: Pull) -> AsyncIterator[bytes]:
+        return rendering.pull_for(self._ctx, await self._job(worker), pull)
+
+    async def report(self, worker: Worker, report: Report) -> None:
+        ctx, (subject, _) = self._ctx, self._subject(worker)
+        if not self._is_live(worker, subject) and self._holds_claim(worker, subject):
+            return  # the answer to its first report was lost, or the try has ended otherwise
+        async with self._locked_job(worker) as job:
+            record = job.status.pod
+            if record is None or report.outcome == "unclaimed":
+                raise Refused
+            ending = endings.reported(report, job.task, record.memory_limit)
+            if report.outcome == "killed":
+                # Only the pod can say why it got the signal, and its event may still be on the way.
+                await ctx.cluster.refresh(Pod, subject.namespace, record.name)
+                disruption = pod_health.disruption(await ctx.sightings.of(subject.namespace, record.name))
+                ending = replace(disruption or ending, released=True)
+            stored = worker.ticket not in self._holed
+            await outcomes.conclude(ctx, job, ending, job.status.but(pod=record.but(log_stored=stored)))

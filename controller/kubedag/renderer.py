@@ -1,0 +1,94 @@
+"""Renders users' templates outside a pod: sandboxed, in helper processes with limits on time and memory."""
+
+import asyncio
+import json
+import sys
+from asyncio.subprocess import PIPE, Process
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+from kubedag.core.validation import template_texts
+from kubedag.locks import Locks
+from kubedag.worker import render_service
+from kubedag.worker.protocol import Facts, Pull
+
+T = TypeVar("T")
+Puller = Callable[[Pull], AsyncIterator[bytes]]
+_MOST_PROCESSES = 3
+_IDLE_SECONDS = 60
+
+
+class TemplateFailed(Exception):
+    def __init__(self, message: str, exception: str | None = None, *, unsafe: bool = False) -> None:
+        super().__init__(message)
+        self.exception = exception
+        # Whether a value from whoever triggered the run would have become shell syntax.
+        self.unsafe = unsafe
+
+
+class Renderer:
+    def __init__(self) -> None:
+        self._idle: list[Process] = []
+        self._room = asyncio.Semaphore(_MOST_PROCESSES)
+        # A Dag with slow templates takes up one process, and leaves the others free.
+        self._turns: Locks[str] = Locks()
+        self._retirement: asyncio.TimerHandle | None = None
+
+    async def render(self, content: T, facts: Facts, pull: Puller, *, shell: bool = False) -> T:
+        """Renders each string in `content`, or with `shell` the one command that it is. Raises TemplateFailed."""
+        if not template_texts(content):
+            return content
+        request = {"content": content, "shell": shell, "facts": {**facts, "files": {}, "user_macros": None}}
+        async with self._turns(facts["dag_id"]), self._room:
+            process = self._idle.pop() if self._idle else await _spawn()
+            try:
+                answer = await _converse(process, request, pull)
+            except BaseException:
+                with suppress(ProcessLookupError):
+                    process.kill()
+                raise
+            self._rest(process)
+        if "error" in answer:
+            name = answer["exception"].rpartition(".")[2]
+            raise TemplateFailed(f"{name}: {answer['error']}", answer["exception"], unsafe=answer["unsafe"])
+        return cast(T, answer["rendered"])
+
+    def _rest(self, process: Process) -> None:
+        self._idle.append(process)
+        if self._retirement:
+            self._retirement.cancel()
+        self._retirement = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._retire)
+
+    def _retire(self) -> list[Process]:
+        retired, self._idle = self._idle, []
+        for process in retired:
+            with suppress(ProcessLookupError):
+                process.kill()
+        return retired
+
+    async def close(self) -> None:
+        for process in self._retire():
+            await process.communicate()
+
+
+async def _spawn() -> Process:
+    # With no environment, no template can read this process's.
+    command = (sys.executable, "-P", "-m", render_service.__name__)
+    limit = 2 * render_service.OUTPUT_BYTES
+    return await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, env={}, limit=limit)
+
+
+async def _converse(process: Process, request: dict[str, Any], pull: Puller) -> dict[str, Any]:
+    assert process.stdin and process.stdout  # noqa: PT018
+    process.stdin.write(json.dumps(request).encode() + b"\n")
+    with suppress(ConnectionError):
+        while line := await process.stdout.readline():
+            answer: dict[str, Any] = json.loads(line)
+            if "pull" not in answer:
+                return answer
+            async for piece in pull(answer["pull"]):
+                process.stdin.write(piece.replace(b"\n", b" ").replace(b"\r", b" "))
+                await process.stdin.drain()
+            process.stdin.write(b"\n")
+    raise TemplateFailed(f"a template took more than {render_service.CPU_SECONDS} s of CPU, or too much memory")
