@@ -1,0 +1,54 @@
+"""The real controller on a MemoryApi, with processes for pods and a temporary folder for the store."""
+
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from aiohttp import web
+
+from kubedag.api.base import Json, Object
+from kubedag.api.builtin import Node
+from kubedag.local.kubelet import NODE, Kubelet
+from kubedag.local.memory_api import MemoryApi
+from kubedag.operator.context import Context
+from kubedag.operator.controller import Controller, wall_clock
+from kubedag.operator.endpoint import Endpoint
+from kubedag.operator.settings import Settings
+from kubedag.operator.tickets import Tickets
+from kubedag.store.volume import VolumeStore
+
+
+@dataclass(frozen=True)
+class LocalCluster:
+    """Create objects and add watchers through `api`. Read through `ctx.cache`, `ctx.history` and `ctx.store`."""
+
+    api: MemoryApi
+    ctx: Context
+
+
+@asynccontextmanager
+async def local_cluster(**settings: Any) -> AsyncIterator[LocalCluster]:
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="kubedag-")))
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        api, store = MemoryApi(wall_clock), VolumeStore(folder / "store")
+        controller = Controller(Settings(image="kubedag", url=url, **settings), api, store, await Tickets.load(store))
+
+        def feed(kind: type[Object], body: Json, deleted: bool) -> None:
+            if (table := controller.ctx.cache.tables.get(kind)) is not None:
+                (table.observe_deletion if deleted else table.observe)(body)
+
+        api.watchers.append(feed)
+        await api.create(Node, {"metadata": {"name": NODE}})
+        runner = web.AppRunner(Endpoint(controller.workers, lambda: controller.ready).app, access_log=None)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        await web.SockSite(runner, listener).start()
+        await stack.enter_async_context(controller.running())
+        stack.push_async_callback(Kubelet(api, folder).close)
+        yield LocalCluster(api, controller.ctx)
