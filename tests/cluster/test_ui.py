@@ -1,0 +1,277 @@
+"""The UI in Chromium, against the installed chart."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+
+import httpx
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.cluster.served import Team, eventually, forwarded
+
+pytestmark = pytest.mark.xdist_group("ui")
+expect.set_options(timeout=60_000)
+MARKUP = "<img src=x onerror=alert(1)>"
+FLAKY = f"""
+def main(ti):
+    print("{MARKUP} in try", ti.try_number)
+    if ti.try_number == 1:
+        raise OSError("the disk is full")
+    return "{MARKUP}"
+"""
+
+
+@pytest.fixture(scope="module")
+def team():
+    with forwarded() as server, Team(server) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium")
+    assert program, "the browser tests need chromium on PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context(viewport={"width": 1400, "height": 900}, timezone_id="UTC")
+    opened, errors = context.new_page(), []
+    opened.on("pageerror", lambda error: errors.append(error))
+    opened.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
+    yield opened
+    context.close()
+    assert not errors
+
+
+def sign_in(page, team, role, dag=None, view="grid", server=None):
+    page.goto(f"{server or team.server}/" + (f"#/namespaces/{team.name}/dags/{dag}/{view}" if dag else ""))
+    page.get_by_label("Token").fill(team.token(role))
+    page.keyboard.press("Enter")
+    expect(button(page, "Sign out")).to_be_visible()
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def cell(page, task, state):
+    return page.get_by_role("link", name=re.compile(f"^{task} · {state}"))
+
+
+def test_a_failed_task_is_found_read_cleared_and_turns_green(team, page):
+    tasks = [{"id": "load", "python": {"source": FLAKY}}, {"id": "report", "upstream": ["load"], "empty": {}}]
+    team.add("Dag", "nightly", description=MARKUP, tasks=tasks)
+    team.add("Dag", "healthy", tasks=[{"id": "only", "empty": {}}])
+    team.finish("nightly", "nightly")
+    sign_in(page, team, "operator")
+    expect(page.get_by_role("link", name="healthy")).to_be_visible()
+    page.get_by_role("link", name=re.compile("^Failed")).click()
+    expect(page.get_by_role("link", name="healthy")).to_be_hidden()
+    page.get_by_role("link", name="nightly").click()
+
+    panel, log = page.get_by_role("complementary"), page.get_by_role("log")
+    cell(page, "report", "upstream failed").click()
+    panel.get_by_role("link", name="load failed").click()
+    expect(panel.locator(".notice")).to_contain_text("the disk is full")
+    expect(log).to_contain_text(f"{MARKUP} in try 1")
+    button(panel, "Clear").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("2 task instances in 1 run will change")
+    dialog.get_by_label("Downstream").uncheck()
+    expect(dialog).to_contain_text("1 task instance in 1 run will change")
+    dialog.get_by_label("Downstream").check()
+    button(dialog, "Clear").click()
+
+    expect(cell(page, "load", "success · try 2")).to_be_visible()
+    expect(cell(page, "report", "success")).to_be_visible()
+    expect(log).to_contain_text("in try 2")
+    panel.get_by_role("link", name="Try 1").click()
+    page.reload()
+    expect(log).to_contain_text("in try 1")
+    panel.get_by_role("link", name="XComs").click()
+    expect(panel.locator("pre")).to_have_text(json.dumps(MARKUP))
+    expect(page.locator("main img")).to_have_count(0)
+
+
+def test_a_run_is_triggered_with_params(team, page):
+    params = {
+        "region": {"default": "kr", "schema": {"type": "string", "enum": ["kr", "jp"]}},
+        "code": {"schema": {"type": "string", "pattern": "^[A-Z]+$"}},
+        "rows": 10,
+        "full": False,
+        "untouched": [1],
+    }
+    team.add("Dag", "params", params=params, tasks=[{"id": "only", "empty": {}}])
+    sign_in(page, team, "operator", "params")
+    button(page, "Trigger").click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("region").select_option(label="jp")
+    dialog.get_by_label("rows").fill("25")
+    dialog.get_by_label("full").check()
+    dialog.get_by_label("code").fill("lower")
+    button(dialog, "Trigger").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("param 'code'")
+    dialog.get_by_label("code").fill("UPPER")
+    button(dialog, "Trigger").click()
+    expect(cell(page, "only", "success")).to_be_visible()
+    (run,) = team.objects("dagruns", "-lkubedag.io/dag=params")
+    assert run["spec"]["conf"] == {"region": "jp", "code": "UPPER", "rows": 25, "full": True}
+
+
+def test_a_backfill_is_previewed_and_started(team, page):
+    team.add("Dag", "daily", schedule="@daily", startDate="2100-01-01", tasks=[{"id": "only", "empty": {}}])
+    sign_in(page, team, "operator", "daily")
+    button(page, "Backfill").click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("From").fill("2024-03-01T00:00")
+    dialog.get_by_label(re.compile("^To")).fill("2024-03-03T00:00")
+    dialog.get_by_label("Run backwards").check()
+    expect(dialog).to_contain_text("3 of 3 intervals will run")
+    expect(dialog.get_by_role("cell").first).to_have_text("2024-03-03 00:00")
+    button(dialog, "Start backfill").click()
+    expect(page.get_by_text("3 succeeded")).to_be_visible()
+    page.get_by_role("link", name="Grid").click()
+    expect(cell(page, "only", "success")).to_have_count(3)
+
+
+def test_a_task_is_approved_by_an_operator_and_not_by_a_viewer(team, page):
+    tasks = [{"id": "ask", "input": {"subject": "Ship it?"}}, {"id": "ship", "upstream": ["ask"], "empty": {}}]
+    team.add("Dag", "release", tasks=tasks)
+    sign_in(page, team, "viewer", "release")
+    team.add("DagRun", "release", dag="release")
+    cell(page, "ship", "not started").click()
+    expect(page.get_by_role("complementary")).to_contain_text("It waits for ask")
+    cell(page, "ask", "awaiting input").click()
+    for name in ("Approve", "Clear", "Mark success", "Trigger"):
+        expect(button(page, name)).to_be_disabled()
+    expect(page.get_by_role("switch")).to_be_disabled()
+
+    button(page, "Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+    sign_in(page, team, "operator")
+    page.get_by_role("link", name="Needs input 1").click()
+    button(page, "Approve").click()
+    expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
+    page.goto(f"{team.server}/#/namespaces/{team.name}/dags/release")
+    expect(cell(page, "ship", "success")).to_be_visible()
+
+
+def test_a_user_of_one_namespace_sees_nothing_of_another(team, page):
+    team.add("Dag", "private", description="only ours", tasks=[{"id": "only", "empty": {}}])
+    with Team(team.server) as others:
+        others.add("Dag", "theirs", tasks=[{"id": "only", "upstream": ["missing"], "empty": {}}])
+        sign_in(page, others, "editor")
+        expect(page.get_by_role("row").filter(has_text="theirs")).to_contain_text(re.compile("Invalid.*missing"))
+        assert team.name not in page.content()
+        page.goto(f"{team.server}/#/namespaces/{team.name}/dags/private")
+        expect(page.get_by_role("main")).to_contain_text("forbidden")
+        assert "only ours" not in page.content()
+
+
+def test_the_views_of_a_run_fold_and_work_by_keyboard(team, page):
+    tasks = [
+        {"id": "first", "empty": {}},
+        {"id": "inner", "group": "middle", "upstream": ["first"], "empty": {}},
+        {"id": "nap", "upstream": ["middle"], "wait": {"duration": "1h"}, "expand": {"n": [1, 2]}},
+    ]
+    team.add("Dag", "shapes", groups=[{"id": "middle"}], tasks=tasks)
+    team.add("DagRun", "shapes", dag="shapes")
+    sign_in(page, team, "operator", "shapes", "graph")
+    expect(page.get_by_text("2 of 2 deferred")).to_be_visible()
+    button(page, "Fold middle").click()
+    expect(page.get_by_text("inner")).to_be_hidden()
+    button(page, "Unfold nap").click()
+    page.get_by_role("link", name="[1]").click()
+    button(page, "Mark failed").click()
+    button(page.get_by_role("dialog"), "Mark failed").click()
+    expect(page.get_by_role("link", name="failed [1]")).to_be_visible()
+
+    page.get_by_role("link", name="Timeline").click()
+    expect(page.get_by_role("row").filter(has_text="nap [0]").locator(".waiting").last).to_be_visible()
+    page.get_by_role("link", name="Source").click()
+    expect(page.locator("pre")).to_contain_text("- id: first")
+    page.get_by_role("link", name="Grid").click()
+    cell(page, "nap", "failed").focus()
+    for key in ("ArrowUp", "ArrowUp", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("heading", name="first")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("complementary")).to_be_hidden()
+    page.get_by_role("switch").press("Space")
+    expect(page.get_by_role("switch")).not_to_be_checked()
+
+
+def test_a_long_log_opens_at_its_end_and_is_followed(team, page):
+    command = "seq -f 'row %.0f' 1000000; for n in $(seq 600); do echo tick $n; sleep 0.3; done"
+    team.add("Dag", "long", tasks=[{"id": "talk", "bash": command}])
+    team.add("DagRun", "long", dag="long")
+    sign_in(page, team, "viewer", "long")
+    cell(page, "talk", "running").click()
+    log = page.get_by_role("log")
+    expect(log).to_contain_text("row 1000000\ntick 1\n")
+    expect(log).to_contain_text(f"tick {log.text_content().count('tick') + 2}")
+    button(page, "Earlier").click()
+    expect(log).to_contain_text("row 980000")
+    rows = [int(number) for number in re.findall(r"row (\d+)", log.text_content())]
+    assert rows == list(range(rows[0], 1_000_001))
+    assert len(rows) < 200_000
+    button(page, "Start").click()
+    expect(log).to_contain_text("row 1\nrow 2\n")
+    team.kubectl("delete", "dagrun", "long")
+
+
+def test_the_command_opens_it_signed_in(team, page):
+    team.add("Dag", "by-command", tasks=[{"id": "only", "empty": {}}])
+    with subprocess.Popen(
+        [sys.executable, "-m", "kubedag.cli", "ui", "--no-browser"], stdout=subprocess.PIPE
+    ) as command:
+        try:
+            page.goto(command.stdout.readline().decode())
+            page.get_by_label("Namespace").select_option(team.name)
+            page.get_by_role("link", name="by-command").click()
+            team.add("DagRun", "by-command", dag="by-command")
+            expect(cell(page, "only", "success")).to_be_visible()
+        finally:
+            command.terminate()
+
+
+def test_it_works_under_a_path(team, page, tmp_path):
+    """A second server, since the installed one has no path."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    given = {
+        "SERVER_HOST": "127.0.0.1",
+        "SERVER_PORT": port,
+        "SERVER_ROOT_PATH": "/ops/kubedag",
+        "STORE_PATH": tmp_path,
+    }
+    environment = os.environ | {f"KUBEDAG_{name}": str(value) for name, value in given.items()}
+    base, asked = f"http://127.0.0.1:{port}/ops/kubedag", []
+    team.add("Dag", "prefixed", tasks=[{"id": "only", "empty": {}}])
+
+    def answers():
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{base}/healthz", trust_env=False)
+
+    with subprocess.Popen([sys.executable, "-m", "kubedag.server"], env=environment) as server:
+        try:
+            eventually(answers)
+            page.goto(base)
+            expect(page.get_by_label("Token")).to_be_visible()
+            page.on("request", lambda request: asked.append(request.url))
+            sign_in(page, team, "viewer", server=base)
+            page.get_by_role("link", name="prefixed").click()
+            expect(page.get_by_text("No runs yet")).to_be_visible()
+        finally:
+            server.terminate()
+    assert [url for url in asked if not url.startswith(f"{base}/")] == []
+    assert [cookie["path"] for cookie in page.context.cookies()] == ["/ops/kubedag"]
