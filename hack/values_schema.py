@@ -18,6 +18,7 @@ _NAME = {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"}
 _BY_PATH: dict[str, Json] = {
     ".image.pullPolicy": {"enum": ["Always", "IfNotPresent", "Never"]},
     ".namespaces": {"type": "array", "uniqueItems": True, "items": _NAME},
+    ".excludedNamespaces": {"type": "array", "items": {"type": "string", "minLength": 1}},
     ".executorConfig": crd.json_schema(ExecutorConfig),
     ".maxTaskPods": _COUNT,
     ".heartbeatInterval": _POSITIVE_DURATION,

@@ -9,6 +9,8 @@ imagePullSecrets: []
 
 # The namespaces whose Dags run. Empty means all. Each must exist.
 namespaces: []
+# Namespaces that are left to other releases, by name or by a pattern like team-*.
+excludedNamespaces: []
 
 crds:
   # Set to false for every release but the first in a cluster.

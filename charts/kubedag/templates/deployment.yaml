@@ -37,6 +37,7 @@ spec:
               "IMAGE" (include "kubedag.image" .)
               "URL" (include "kubedag.url" .)
               "PORT" 8080
+              "EXCLUDED_NAMESPACES" .Values.excludedNamespaces
               "EXECUTOR_CONFIG" .Values.executorConfig
               "MAX_TASK_PODS" .Values.maxTaskPods
               "HEARTBEAT_INTERVAL" .Values.heartbeatInterval

@@ -23,7 +23,7 @@ async def serve(settings: Settings) -> None:
     )
     await runner.setup()
     await web.TCPSite(runner, port=settings.port, backlog=1024).start()
-    watcher = Watcher(api, controller.ctx.cache, settings.namespaces)
+    watcher = Watcher(api, controller.ctx.cache, settings.namespaces, settings.excluded_namespaces)
     try:
         await watcher.load()
         async with controller.running():

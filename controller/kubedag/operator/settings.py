@@ -24,6 +24,8 @@ class Settings(BaseSettings):
     store_path: Path = Path("/var/lib/kubedag")
     # Empty means all.
     namespaces: list[str] = []
+    # Patterns of namespaces that are left to other releases.
+    excluded_namespaces: list[str] = []
     executor_config: ExecutorConfig = ExecutorConfig()
     max_task_pods: int = Field(128, ge=1)
     heartbeat_interval: PositiveDuration = Field(

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from itertools import chain, repeat
 from typing import Any, NoReturn, cast
 
@@ -38,18 +39,27 @@ def _selector(kind: type[Object]) -> str:
 
 
 class Watcher:
-    def __init__(self, api: Api, cache: Cache, namespaces: list[str]) -> None:
+    def __init__(self, api: Api, cache: Cache, namespaces: list[str], excluded: list[str]) -> None:
         self._api, self._cache, self._namespaces = api, cache, namespaces
+        self._excluded = excluded
         self._relisted = {kind: asyncio.Event() for kind in cache.tables}
 
     def _scopes(self, kind: type[Object]) -> list[str]:
         return [""] if kind is Node else self._namespaces or [""]
 
+    def _is_ours(self, body: Json) -> bool:
+        namespace = body["metadata"].get("namespace")
+        return not (namespace and any(fnmatchcase(namespace, pattern) for pattern in self._excluded))
+
     async def load(self) -> None:
         """kopf does not say when it has delivered everything, so nothing is done until these lists are in."""
         for kind, table in self._cache.tables.items():
             for namespace in self._scopes(kind):
-                bodies = [body async for body in self._api.list(kind, namespace, labels=_selector(kind))]
+                bodies = [
+                    body
+                    async for body in self._api.list(kind, namespace, labels=_selector(kind))
+                    if self._is_ours(body)
+                ]
                 for body in sorted(bodies, key=lambda body: int(body["metadata"]["resourceVersion"])):
                     table.observe(body)
 
@@ -78,7 +88,8 @@ class Watcher:
     def _handler(self, table: Table[Any]) -> Any:
         async def record(event: kopf.RawEvent, **_: Any) -> None:
             body = cast(Json, event["object"])
-            (table.observe_deletion if event["type"] == "DELETED" else table.observe)(body)
+            if self._is_ours(body):
+                (table.observe_deletion if event["type"] == "DELETED" else table.observe)(body)
             if event["type"] is None:
                 self._relisted[table.kind].set()
 

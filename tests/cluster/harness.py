@@ -1,0 +1,212 @@
+"""A namespace on the real cluster, used as a person would: by kubectl, by the kubedag command and by the API."""
+
+import base64
+import json
+import secrets
+import ssl
+import subprocess
+import tempfile
+import time
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+
+import httpx
+import yaml
+
+ROOT = Path(__file__).parents[2]
+API_VERSION = "kubedag.io/v1alpha1"
+BUSYBOX = {"image": "busybox:1.35"}
+STOCK_PYTHON = {"image": "python:3-slim"}
+_CORE = ("pods", "events", "configmaps", "services")
+
+
+def command(*arguments, stdin=None, code=0):
+    done = subprocess.run(arguments, input=stdin, capture_output=True, text=True, errors="replace", check=False)
+    assert code is None or done.returncode == code, done.stdout[-2000:] + done.stderr
+    return done
+
+
+def kubectl(*arguments, stdin=None):
+    return command("kubectl", *arguments, stdin=stdin).stdout
+
+
+def eventually(look, seconds=120):
+    """Gives what `look` found. The limit is for a busy machine, and says nothing about speed."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.25)
+    return found
+
+
+def moment(text):
+    return datetime.fromisoformat(text)
+
+
+@cache
+def api():
+    """For looking often, which kubectl is too slow to start for."""
+    config = json.loads(kubectl("config", "view", "--minify", "--flatten", "--output=json"))
+    cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
+    context = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    with tempfile.NamedTemporaryFile() as identity:
+        identity.write(b"".join(base64.b64decode(user[part]) for part in ("client-certificate-data", "client-key-data")))
+        identity.flush()
+        context.load_cert_chain(identity.name)
+    return httpx.Client(base_url=cluster["server"], verify=context, trust_env=False, timeout=60)
+
+
+def manifest(kind, name, spec, api_version=API_VERSION):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+class Space:
+    """A namespace. With `apart`, the shared release leaves it alone, so that `install` can give it one of its own."""
+
+    def __init__(self, *, apart=False):
+        self.name = f"{'apart' if apart else 'test'}-{secrets.token_hex(4)}"
+        self.release_namespace = self.name if apart else "kubedag-system"
+        self._installed = False
+
+    def __enter__(self):
+        api().post("/api/v1/namespaces", json={"metadata": {"name": self.name}}).raise_for_status()
+        return self
+
+    def __exit__(self, *_):
+        if self._installed:
+            command("helm", "uninstall", self.name, f"--namespace={self.name}")
+        api().delete(f"/api/v1/namespaces/{self.name}")
+
+    def install(self, values=None):
+        """Installs or upgrades this namespace's own release, from the shared release's image."""
+        shared = json.loads(command("helm", "get", "values", "kubedag", "-n", "kubedag-system", "-o", "json").stdout)
+        own = {"image": shared["image"], "namespaces": [self.name], "crds": {"install": False}, **(values or {})}
+        self._installed = True
+        chart = str(ROOT / "charts" / "kubedag")
+        command("helm", "upgrade", "--install", self.name, chart, "-n", self.name, "-f", "-", stdin=json.dumps(own))
+        self.await_controller()
+        return self
+
+    @property
+    def deployment(self):
+        return f"deployment/{self.name}-kubedag"
+
+    def await_controller(self):
+        self.kubectl("rollout", "status", self.deployment, "--timeout=180s")
+
+    def stop_controller(self):
+        """Ends it with SIGKILL, and keeps it from coming back."""
+        self.kubectl("scale", self.deployment, "--replicas=0")
+        self.kubectl("delete", "pod", "--selector=app.kubernetes.io/name=kubedag", "--grace-period=1")
+
+    def start_controller(self):
+        self.kubectl("scale", self.deployment, "--replicas=1")
+        self.await_controller()
+
+    def kubectl(self, *arguments, stdin=None):
+        return kubectl(f"--namespace={self.name}", *arguments, stdin=stdin)
+
+    def kubedag(self, *arguments, code=0):
+        where = ("--namespace", self.name, "--server-namespace", self.release_namespace)
+        return command("kubedag", *arguments, *where, code=code)
+
+    def apply(self, *manifests):
+        return self.kubectl("apply", "--filename=-", stdin=yaml.safe_dump_all(manifests))
+
+    def path(self, plural, name=""):
+        root = "/api/v1" if plural in _CORE else f"/apis/{API_VERSION}"
+        return f"{root}/namespaces/{self.name}/{plural}/{name}".rstrip("/")
+
+    def get(self, plural, name):
+        response = api().get(self.path(plural, name))
+        return None if response.status_code == httpx.codes.NOT_FOUND else response.raise_for_status().json()
+
+    def list(self, plural, selector=""):
+        return api().get(self.path(plural), params={"labelSelector": selector}).raise_for_status().json()["items"]
+
+    def patch(self, plural, name, merge):
+        headers = {"Content-Type": "application/merge-patch+json"}
+        api().patch(self.path(plural, name), json=merge, headers=headers).raise_for_status()
+
+    def create(self, kind, spec, name=None):
+        body = manifest(kind, name or f"{kind.lower()}-{secrets.token_hex(3)}", spec)
+        response = api().post(self.path(f"{kind.lower()}s"), json=body)
+        assert response.is_success, response.text
+        return body["metadata"]["name"]
+
+    def dag(self, tasks, name="flow", **spec):
+        self.apply(manifest("Dag", name, {"tasks": tasks, **spec}))
+
+    def trigger(self, dag="flow", name=None, **spec):
+        return Run(self, dag, self.create("DagRun", {"dag": dag, **spec}, name))
+
+    def start(self, tasks, conf=None, **spec):
+        self.dag(tasks, **spec)
+        return self.trigger(conf=conf)
+
+    def runs(self, dag="flow"):
+        """Oldest logical date first."""
+        listed = [each for each in self.list("dagruns", f"kubedag.io/dag={dag}") if "logicalDate" in each["status"]]
+        listed.sort(key=lambda each: each["status"]["logicalDate"])
+        return [Run(self, dag, each["metadata"]["name"]) for each in listed]
+
+    def ask(self, kind, **spec):
+        """Makes a Request or an Answer, and gives its status once it is acknowledged."""
+        name = self.create(kind, spec)
+        return eventually(lambda: (status := self.get(f"{kind.lower()}s", name)["status"]).get("endDate") and status)
+
+    def events(self, name):
+        return [each for each in self.list("events") if each["involvedObject"]["name"] == name]
+
+
+class Run:
+    def __init__(self, space, dag, name):
+        self.space, self.dag, self.name = space, dag, name
+        self.selector = f"kubedag.io/dag-run={name}"
+
+    @property
+    def status(self):
+        return self.space.get("dagruns", self.name)["status"]
+
+    def finish(self, expected=None):
+        status = eventually(lambda: (status := self.status).get("endDate") and "change" not in status and status)
+        story = {each["spec"]["taskId"]: each["status"].get("message") for each in self.instances()}
+        assert expected in (None, status["state"]), (status, story)
+        return self
+
+    def instances(self, task=None):
+        listed = self.space.list("taskinstances", self.selector)
+        found = (each for each in listed if task in (None, each["spec"]["taskId"]))
+        return sorted(found, key=lambda each: (each["spec"]["taskId"], each["spec"]["mapIndex"]))
+
+    def task(self, task, index=-1):
+        """The instance's status, empty while there is no instance."""
+        return next((each["status"] for each in self.instances(task) if each["spec"]["mapIndex"] == index), {})
+
+    def until(self, task, index=-1, **fields):
+        return eventually(lambda: fields.items() <= (status := self.task(task, index)).items() and status)
+
+    def states(self):
+        return {each["spec"]["taskId"]: each["status"]["state"] for each in self.instances()}
+
+    def tries(self, task, index=-1):
+        history = self.task(task, index).get("history", ())
+        return [(each["state"], each.get("reason"), each.get("cause")) for each in history]
+
+    def result(self, task, index=-1):
+        xcoms = self.task(task, index).get("xcoms", ())
+        return next((json.loads(each["value"]) for each in xcoms if each["key"] == "return_value"), None)
+
+    def pods(self):
+        return self.space.list("pods", self.selector)
+
+    def pod_printing(self, task, text):
+        """The name of the task's pod, once its output has the text."""
+        name = self.until(task, state="running")["pod"]["name"]
+        eventually(lambda: text in api().get(f"{self.space.path('pods', name)}/log?container=base").text)
+        return name
+
+    def log(self, task, *options):
+        return self.space.kubedag("tasks", "logs", self.dag, task, self.name, *options).stdout
