@@ -615,6 +615,16 @@ spec:
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
+                    combine:
+                      description: 'How the inputs of `expand` go together: every combination, side by side up to the shortest
+                        or the longest, or one after another. An instance gets no value for an input that has none for it.
+                        Default: product.'
+                      enum:
+                      - product
+                      - zip
+                      - zipLongest
+                      - concat
+                      type: string
                     expandKwargs:
                       description: Runs once for each set of arguments in this list.
                       x-kubernetes-preserve-unknown-fields: true
@@ -1323,6 +1333,16 @@ spec:
                       type: object
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
+                    combine:
+                      description: 'How the inputs of `expand` go together: every combination, side by side up to the shortest
+                        or the longest, or one after another. An instance gets no value for an input that has none for it.
+                        Default: product.'
+                      enum:
+                      - product
+                      - zip
+                      - zipLongest
+                      - concat
+                      type: string
                     expandKwargs:
                       description: Runs once for each set of arguments in this list.
                       x-kubernetes-preserve-unknown-fields: true

@@ -1,6 +1,6 @@
 """Mapped tasks and task groups."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, WithJsonSchema, model_validator
 
@@ -49,6 +49,9 @@ class GraphNode(Spec):
     expand: dict[str, Source] | None = None
     """Runs once for each combination of these inputs: lists, `{values: ...}` or `{fromTask: ID}`. Functions take them
     by name, and templates as `item.NAME`."""
+    combine: Literal["product", "zip", "zipLongest", "concat"] = "product"
+    """How the inputs of `expand` go together: every combination, side by side up to the shortest or the longest, or one
+    after another. An instance gets no value for an input that has none for it."""
     expand_kwargs: Source | None = None
     """Runs once for each set of arguments in this list."""
 

@@ -10,15 +10,21 @@ from kubedag.cli.output import count
 from kubedag.cli.session import Session
 from kubedag.client import manifests
 from kubedag.client.lint import Finding, check_file
+from kubedag.compiler.files import compile_files
 
 
 def lint(
     session: Session,
-    paths: Annotated[list[Path], typer.Argument(metavar="FILE...", help="YAML files, directories, or - for stdin.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Python or YAML files, folders, or -.")],
 ) -> int:
     """Documents of other projects' kinds are passed over. The exit code is 1 if there is an error."""
     checked, findings = 0, list[Finding]()
-    for path in manifests.files(paths):
+    if python := [path for path in paths if path.suffix == ".py" or path.is_dir()]:
+        compiled = compile_files(python)
+        checked += len(compiled.manifests)
+        for level, file, line, message in compiled.remarks:
+            findings += [] if level == "note" else [Finding(Path(file), line or None, level, message)]
+    for path in manifests.files(path for path in paths if path.suffix != ".py"):
         found, more = check_file(path)
         checked += found
         findings += more

@@ -6,22 +6,21 @@ from typing import Annotated
 
 import typer
 
-from kubedag.api.base import API_VERSION
 from kubedag.api.dag import DagStatus
 from kubedag.api.scalars import parse_date
 from kubedag.cli import output
+from kubedag.cli.dag_files import chosen, read_dags
 from kubedag.cli.output import Failure
 from kubedag.cli.session import Session
-from kubedag.client import manifests
+from kubedag.compiler.options import Options
 from kubedag.core import schedule
 from kubedag.core.plan import Plan, compile_dag
-from kubedag.core.problems import InvalidDag
 
 
 async def next_execution(
     session: Session,
     dag: Annotated[str | None, typer.Argument(metavar="[DAG]", help="The Dag's name or dagId.")] = None,
-    file: Annotated[Path | None, typer.Option("-f", "--file", help="Read the Dag from a manifest instead.")] = None,
+    file: Annotated[Path | None, typer.Option("-f", "--file", help="Read the Dag from Python or YAML instead.")] = None,
     now: Annotated[str | None, typer.Option(metavar="DATE", help="As seen at this moment.")] = None,
     num_executions: Annotated[int, typer.Option(min=1, max=100_000, help="How many.")] = 1,
 ) -> None:
@@ -53,18 +52,5 @@ async def next_execution(
 
 
 def _plan_in(file: Path, wanted: str | None) -> Plan:
-    try:
-        dags = [each for each in manifests.read(file) if each.kind == "Dag"]
-    except manifests.ManifestError as error:
-        raise Failure(str(error)) from None
-    specs = [(dag, dag.content["spec"]) for dag in dags if isinstance(dag.content.get("spec"), dict)]
-    chosen = [(dag, spec) for dag, spec in specs if wanted is None or wanted in (dag.name, spec.get("dagId"))]
-    if not specs:
-        raise Failure(f"{file} has no Dag of {API_VERSION}; for a Python file, pipe kubedag compile into --file -")
-    if len(chosen) != 1:
-        raise Failure(f"name one of the Dags in {file}: {', '.join(dag.name for dag in dags)}")
-    dag, spec = chosen[0]
-    try:
-        return compile_dag(dag.name, spec)
-    except InvalidDag as error:
-        raise Failure(f"{file}:{dag.line(('spec', *error.problems[0].path))}: Dag {dag.name}: {error}") from None
+    dag = chosen(read_dags([file], Options())[0], wanted, file)
+    return compile_dag(dag["metadata"]["name"], dag["spec"])

@@ -40,11 +40,14 @@ class Display:
         stamp = datetime.now().astimezone()
         self._line(output.one_line(f"{stamp:%H:%M:%S}  {text}"), output.STATE_STYLES.get(state, ""))
 
+    def text(self, lines: str) -> None:
+        self._line(output.safe(lines), "dim")
+
 
 @contextmanager
-def display() -> Iterator[Display]:
-    if not sys.stderr.isatty():
-        yield Display(lambda text, _: output.note(text), lambda *_: None)
+def display(*, live: bool = True) -> Iterator[Display]:
+    if not (live and sys.stderr.isatty()):
+        yield Display(lambda text, _: print(text, file=sys.stderr, flush=True), lambda *_: None)
         return
     from rich import progress
     from rich.console import Console

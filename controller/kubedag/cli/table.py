@@ -5,12 +5,15 @@ and returns the exit code or None. Only the module of the command that is run is
 """
 
 COMMANDS = {
+    "apply": ("apply:apply", "Apply Dags from Python or YAML files."),
+    "compile": ("compile:compile_", "Print the manifests of Python Dag files."),
     "lint": ("lint:lint", "Check manifests, with no cluster."),
     "ui": ("ui:ui", "Open the web UI, signed in."),
     "version": ("version:version", "Print this command's version."),
     "dags list": ("dags:list_dags", "List the Dags."),
     "dags show": ("dags:show", "Show a Dag's tasks in their order."),
     "dags next-execution": ("next_execution:next_execution", "Show the next scheduled runs."),
+    "dags test": ("dags_test:run_locally", "Run a Dag from a file on this machine, with no cluster."),
     "dags pause": ("dags:pause", "Hold back a Dag's runs and tasks."),
     "dags unpause": ("dags:unpause", "Let a paused Dag go on."),
     "dags delete": ("dags:delete", "Delete a Dag with its runs, logs and place in the schedule."),

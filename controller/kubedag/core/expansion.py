@@ -1,6 +1,7 @@
 """How many instances a mapped task has, and what each of them gets."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from kubedag.api import limits
@@ -8,6 +9,13 @@ from kubedag.api.base import Json
 from kubedag.api.mapping import GraphNode, MapSource
 from kubedag.api.states import State
 from kubedag.api.tries import TryStatus
+
+_WIDTHS: dict[str, Callable[[Sequence[int]], int]] = {
+    "product": math.prod,
+    "zip": min,
+    "zipLongest": max,
+    "concat": sum,
+}
 
 
 def source_length(source: MapSource, producers: Collection[TryStatus], *, mapped: bool) -> int:
@@ -22,7 +30,9 @@ def source_length(source: MapSource, producers: Collection[TryStatus], *, mapped
     return xcoms[0].length
 
 
-def check_width(width: int) -> int:
+def width_of(node: GraphNode, lengths: Sequence[int]) -> int:
+    """Raises ValueError."""
+    width = _WIDTHS[node.combine](lengths)
     if width > limits.MAP_LENGTH:
         raise ValueError(f"{width:,} instances are more than the limit of {limits.MAP_LENGTH:,}")
     return width
@@ -34,14 +44,19 @@ def as_items(values: list[Any] | Json) -> list[Any]:
 
 def arguments(node: GraphNode, inputs: Sequence[Sequence[Any]], index: int) -> Json:
     """`inputs` are in the order of `node.sources`. In a product the last varies fastest. Raises ValueError."""
-    picked: list[Any] = []
-    for items in reversed(inputs):
-        index, position = divmod(index, len(items)) if items else (1, 0)
-        picked = [*items[position : position + 1], *picked]
-    if index:
+    lengths = [len(items) for items in inputs]
+    if index >= width_of(node, lengths):
         raise ValueError("the input has changed since this task was expanded; clear it with its upstream task")
     if node.expand:
-        return dict(zip(node.expand, picked, strict=True))
-    if not isinstance(picked[0], dict):
-        raise ValueError(f"expandKwargs needs dicts of arguments, not {picked[0]!r:.200}")
-    return picked[0]
+        places = zip(node.expand, inputs, _positions(node.combine, lengths, index), strict=True)
+        return {name: items[position] for name, items, position in places if 0 <= position < len(items)}
+    if not isinstance(picked := inputs[0][index], dict):
+        raise ValueError(f"expandKwargs needs dicts of arguments, not {picked!r:.200}")
+    return picked
+
+
+def _positions(combine: str, lengths: Sequence[int], index: int) -> list[int]:
+    """Where in each input an instance's value is."""
+    if combine == "product":
+        return [index // math.prod(lengths[nth + 1 :]) % length for nth, length in enumerate(lengths)]
+    return [index - sum(lengths[:nth]) if combine == "concat" else index for nth in range(len(lengths))]

@@ -124,14 +124,16 @@ class Progress:
         for producer, states in producers.items():
             if State.SUCCESS not in states:
                 return Verdict(State.SKIPPED, "NoInput", f"Task {producer!r}, which gives its input, was skipped.")
-        width = 1
+        lengths = []
         for source in sources:
             if source.from_task is None:
-                width *= len(source.values or ())
+                lengths.append(len(source.values or ()))
             else:
                 statuses = self._statuses[source.from_task].values()
-                width *= expansion.source_length(source, statuses, mapped=source.from_task in self.plan.expansion)
-        return expansion.check_width(width)
+                lengths.append(
+                    expansion.source_length(source, statuses, mapped=source.from_task in self.plan.expansion)
+                )
+        return expansion.width_of(self.plan.expansion[task], lengths)
 
     def _expanding(self, task: str) -> bool:
         """No index starts before all exist, or the task could look finished while some are still to be made."""

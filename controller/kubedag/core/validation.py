@@ -1,17 +1,15 @@
 """The checks of a Dag that its schema cannot express."""
 
-import math
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from kubedag.api import limits
 from kubedag.api.dag import DagSpec
 from kubedag.api.mapping import GraphNode
 from kubedag.api.scalars import parse_date
 from kubedag.api.task import Task, TaskSettings
 from kubedag.api.work import Hook
-from kubedag.core import params
+from kubedag.core import expansion, params
 from kubedag.core.problems import Path, Problem, did_you_mean
 from kubedag.worker import templates
 
@@ -45,8 +43,10 @@ def _expansion_problems(path: Path, node: GraphNode, known: dict[str, GraphNode]
             yield Problem(where, f"unknown task {source.from_task!r}{did_you_mean(source.from_task, known)}")
     if node.expand_kwargs and not all(isinstance(item, dict) for item in node.expand_kwargs.values or ()):
         yield Problem(where, "each item must be a dict of arguments")
-    if (length := math.prod(len(each.values) for each in node.sources if each.values is not None)) > limits.MAP_LENGTH:
-        yield Problem(where, f"{length:,} instances are more than the limit of {limits.MAP_LENGTH:,}")
+    try:
+        expansion.width_of(node, [len(each.values) for each in node.sources if each.values is not None] or [0])
+    except ValueError as error:
+        yield Problem(where, str(error))
 
 
 def content_problems(spec: DagSpec) -> Iterator[Problem]:

@@ -79,6 +79,9 @@ class Kubelet:
         if not spec.get("command"):
             raise OSError("without a cluster there is no image, so a container task needs a command")
         command = [word.replace("$$", "$") for word in (*spec["command"], *spec.get("args", ()))]
+        # That file is the container's own, and this process has no container.
+        own_file = spec.get("terminationMessagePath", "/dev/termination-log")
+        command = [word.replace(own_file, str(message)) for word in command]
         if command in map(launch.supervised_command, (True, False)):
             command = [sys.executable, *launch.supervised_command(own_image=True)[1:]]
         env = {each["name"]: each["value"].replace("$$", "$") for each in spec["env"] if "value" in each}

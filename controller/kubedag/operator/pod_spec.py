@@ -109,7 +109,8 @@ class PodTemplate:
     def build(self, owner: Tried, name: str, program: Program, *, gated: bool) -> Json:
         container: Json = {
             "env": [{"name": variable, "value": _literal(value)} for variable, value in program.env.items()],
-            "terminationMessagePath": "/dev/termination-log",
+            # A program that reports through no worker may have a file of its own for its result.
+            **({} if gated else {"terminationMessagePath": "/dev/termination-log"}),
             "terminationMessagePolicy": "File",
         }
         if program.command:

@@ -1,32 +1,80 @@
-"""What Dags and tasks import. Each name is loaded when it is first used, so that a task starts quickly."""
+"""Airflow's authoring API. Each name is loaded when it is first used, so that a task starts quickly."""
 
 from __future__ import annotations
 
 from importlib import import_module
 
+_EXPORTS = {
+    "sdk.base": "BaseOperator",
+    "sdk.callbacks": "AsyncCallback BaseNotifier DeadlineAlert DeadlineReference SyncCallback",
+    "sdk.constants": "DagRunState State TaskInstanceState TriggerRule WeekDay WeightRule",
+    "sdk.dags": "DAG",
+    "sdk.decorators": "dag setup task task_group teardown",
+    "sdk.exceptions": "AirflowConfigException AirflowException AirflowFailException AirflowNotFoundException "
+    "AirflowSensorTimeout AirflowSkipException AirflowTaskTimeout DuplicateTaskIdFound TaskNotFound XComNotFound",
+    "sdk.groups": "TaskGroup",
+    "sdk.helpers": "BaseHook LoggingMixin apply_defaults",
+    "sdk.operators.bash": "BashOperator",
+    "sdk.operators.calendar": "BranchDateTimeOperator BranchDayOfWeekOperator DayOfWeekSensor",
+    "sdk.operators.pod": "KubernetesPodOperator Secret",
+    "sdk.operators.podless": "ApprovalOperator DateTimeSensor EmptyOperator ExternalTaskMarker ExternalTaskSensor "
+    "HITLBranchOperator HITLEntryOperator HITLOperator LatestOnlyOperator TimeDeltaSensor TimeSensor "
+    "TriggerDagRunOperator WaitSensor",
+    "sdk.operators.python": "BaseBranchOperator BranchPythonOperator PythonOperator ShortCircuitOperator",
+    "sdk.operators.sensors": "BaseSensorOperator BashSensor FileSensor PythonSensor",
+    "sdk.params": "Param ParamsDict",
+    "sdk.policies": "ChainRetryPolicy ExceptionRetryPolicy RetryRule",
+    "sdk.references": "XComArg literal",
+    "sdk.timetables": "CronDataIntervalTimetable CronTriggerTimetable DeltaDataIntervalTimetable "
+    "DeltaTriggerTimetable NullTimetable OnceTimetable",
+    "sdk.timezone": "days_ago",
+    "sdk.wiring": "Label chain chain_linear cross_downstream",
+    "worker.context": "Context get_current_context",
+    "worker.context_values": "DagRun DagRunType TaskInstance",
+    "worker.retry": "RetryAction RetryDecision RetryPolicy",
+    "worker.sensors": "PokeReturnValue",
+    "worker.variables": "Connection Variable",
+}
+HOMES = {name: f"kubedag.{module}" for module, names in _EXPORTS.items() for name in names.split()}
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    # ruff: noqa: F403
+    from kubedag.sdk import timezone as timezone
+    from kubedag.sdk.base import *
+    from kubedag.sdk.callbacks import *
+    from kubedag.sdk.constants import *
+    from kubedag.sdk.dags import *
+    from kubedag.sdk.decorators import *
+    from kubedag.sdk.exceptions import *
+    from kubedag.sdk.groups import *
+    from kubedag.sdk.helpers import *
+    from kubedag.sdk.operators.bash import *
+    from kubedag.sdk.operators.calendar import *
+    from kubedag.sdk.operators.pod import *
+    from kubedag.sdk.operators.podless import *
+    from kubedag.sdk.operators.python import *
+    from kubedag.sdk.operators.sensors import *
+    from kubedag.sdk.params import *
+    from kubedag.sdk.policies import *
+    from kubedag.sdk.references import *
+    from kubedag.sdk.timetables import *
+    from kubedag.sdk.timezone import days_ago as days_ago
+    from kubedag.sdk.wiring import *
+    from kubedag.worker.context import *
+    from kubedag.worker.context_values import *
+    from kubedag.worker.macros import MACROS as macros  # noqa: N811
+    from kubedag.worker.retry import *
+    from kubedag.worker.sensors import *
+    from kubedag.worker.variables import *
+else:
+    __all__ = [*HOMES, "macros", "timezone"]
 
-_EXPORTS = {
-    "kubedag.worker.context": ("get_current_context",),
-    "kubedag.worker.exceptions": (
-        "AirflowException",
-        "AirflowFailException",
-        "AirflowNotFoundException",
-        "AirflowSensorTimeout",
-        "AirflowSkipException",
-        "AirflowTaskTimeout",
-    ),
-    "kubedag.worker.retry": ("RetryAction", "RetryDecision", "RetryPolicy"),
-    "kubedag.worker.sensors": ("PokeReturnValue",),
-    "kubedag.worker.variables": ("Connection", "Variable"),
-}
-_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    def __getattr__(name):
+        if name == "macros":
+            return import_module("kubedag.worker.macros").MACROS
+        if name == "timezone":
+            return import_module("kubedag.sdk.timezone")
+        if name not in HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(HOMES[name]), name)

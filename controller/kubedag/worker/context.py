@@ -30,7 +30,10 @@ class Context(MutableMapping[str, "Any"]):
         return self._made[name]
 
     def __setitem__(self, name: str, value: Any) -> None:
-        self._makers[name] = lambda: value
+        self.provide(name, lambda: value)
+
+    def provide(self, name: str, make: Callable[[], Any]) -> None:
+        self._makers[name] = make
         self._made.pop(name, None)
 
     def __delitem__(self, name: str) -> None:

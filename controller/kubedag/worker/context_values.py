@@ -73,6 +73,8 @@ class DagRun:
         self.run_type = next((kind for kind in DagRunType if kind == run["run_type"]), run["run_type"])
         self.conf = map_strings(run["conf"], str)
 
+    execution_date = property(lambda self: self.logical_date)  # Airflow 2's name
+
     def __getattr__(self, name: str) -> Any:
         if name not in ("logical_date", "run_after", "start_date", "end_date", *_INTERVAL):
             raise AttributeError(f"dag_run has no attribute {name!r}")
@@ -90,6 +92,7 @@ class TaskInstance:
         self.task = task
 
     start_date = property(lambda self: _moment(self._facts, "start_date"))
+    logical_date = execution_date = property(lambda self: _moment(self._facts["run"], "logical_date"))
 
     def xcom_push(self, key: str, value: Any) -> None:
         self._push(key, value)

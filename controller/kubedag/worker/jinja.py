@@ -29,6 +29,8 @@ class Outline(NamedTuple):
 class Dialect:
     undefined: type[Undefined] = StrictUndefined
     extensions: tuple[type[Extension], ...] = ()
+    # Whether a template gives the Python value that it stands for, and not its text.
+    native: bool = False
 
 
 AIRFLOW = Dialect()
@@ -73,9 +75,15 @@ def _format_date(write: Callable[[Any], str], moment: Any) -> str | None:
     return None if moment is None else write(moment)
 
 
+def _native_sandbox() -> type[SandboxedEnvironment]:
+    from jinja2.nativetypes import NativeEnvironment
+
+    return type("NativeSandbox", (SandboxedEnvironment, NativeEnvironment), {})
+
+
 @lru_cache(maxsize=32)
 def _environment(files: tuple[tuple[str, str], ...], user_macros: str | None, dialect: Dialect) -> SandboxedEnvironment:
-    environment = SandboxedEnvironment(
+    environment = (_native_sandbox() if dialect.native else SandboxedEnvironment)(
         loader=DictLoader(dict(files)),
         undefined=dialect.undefined,
         extensions=["jinja2.ext.do", *dialect.extensions],

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import inspect
 import logging
 import sys
 from collections.abc import Mapping
 
-from kubedag.worker import templates, user_code
+from kubedag.worker import signatures, templates, user_code
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ def prepare(python: Python, context: Context) -> Callable[[], Any]:
 
 def settle(value: Any) -> Any:
     """The value or, from an async function, what it comes to."""
-    if not inspect.isawaitable(value):
+    if not hasattr(type(value), "__await__"):
         return value
     import asyncio
 
@@ -63,17 +62,5 @@ def _function(python: Python) -> Any:
 
 def _wanted(function: Callable[..., Any], positional: int, context: Context) -> dict[str, Any]:
     """The context values and mapped arguments that the function takes by name."""
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except ValueError:  # a builtin that does not say
-        return {}
-    filled = {each.name for each in parameters[:positional] if each.kind is each.POSITIONAL_OR_KEYWORD}
-    names = {each.name for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)}
-    item = context["item"]
-    if any(each.kind is each.VAR_KEYWORD for each in parameters):
-        names.update(context, item)
-    names -= filled
-    values = {"context": context} if "context" in names else {}
-    values.update({name: context[name] for name in context if name in names})
-    values.update({name: item[name] for name in item if name in names})
-    return values
+    whole = {"context": context} if "context" in signatures.parameters(function, positional).names else {}
+    return signatures.wanted(function, positional, whole, context, context["item"])

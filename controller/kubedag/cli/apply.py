@@ -1,0 +1,100 @@
+"""`kubedag apply`."""
+
+from datetime import UTC, datetime
+
+from kubedag.api.base import Json
+from kubedag.api.dag import Dag, RunInfo
+from kubedag.api.scalars import format_date
+from kubedag.cli import compile as compiling
+from kubedag.cli import output
+from kubedag.cli.arguments import DryRun
+from kubedag.cli.dag_files import read_dags
+from kubedag.cli.output import Failure
+from kubedag.cli.session import Session
+from kubedag.client.client import Client
+from kubedag.compiler.options import Options
+from kubedag.core import schedule
+from kubedag.core.plan import compile_dag
+from kubedag.kube import ApiError, path_of
+
+_MOST_COUNTED = 1000
+
+
+async def apply(
+    session: Session,
+    paths: compiling.Paths,
+    airflow_defaults: compiling.AirflowDefaults = None,
+    paused: compiling.Paused = False,
+    start_date: compiling.StartDate = None,
+    variable: compiling.Variables = None,
+    ignore: compiling.Ignore = None,
+    include: compiling.Include = None,
+    timeout: compiling.Timeout = Options.timeout,
+    dry_run: DryRun = False,
+) -> int:
+    """Says which runs start now. A file with an error holds back no other, and makes the exit code 1."""
+    given = compiling.variables(variable)
+    options = Options(airflow_defaults, paused, start_date, given, ignore or [], include or [], timeout)
+    manifests, failed = read_dags(paths, options)
+    if not (manifests or failed):
+        raise Failure(f"there is no Dag in {', '.join(map(str, paths))}")
+    results = []
+    client = await session.client()
+    for manifest in manifests:
+        try:
+            dag, action = await _apply(client, manifest, dry_run)
+        except ApiError as error:
+            if error.status in (0, 401):
+                raise
+            output.note(f"error: Dag {manifest['metadata']['name']}: {error}")
+            failed = True
+            continue
+        due, following = _coming_runs(dag)
+        starting = [] if dag.paused else [run.to_json() for run in due]
+        results.append({"name": dag.name, "dagId": dag.dag_id, "action": action, "startingRuns": starting})
+        if not session.json:
+            output.say(f"dag/{dag.name} {action}{' (dry run)' if dry_run else ''}: {_forecast(dag, due, following)}")
+    if session.json:
+        output.print_json(results)
+    return int(failed)
+
+
+async def _apply(client: Client, manifest: Json, dry_run: bool) -> tuple[Dag, str]:
+    """Server-side, which has no limit of 256 KB."""
+    name, namespace = manifest["metadata"]["name"], manifest["metadata"].get("namespace") or client.namespace
+    before = await client.api.get(Dag, namespace, name)
+    after = await client.api.request(
+        "PATCH",
+        path_of(Dag, namespace, name),
+        query={"fieldManager": "kubedag", "force": "true", "dryRun": "All" if dry_run else None},
+        headers={"Content-Type": "application/apply-patch+yaml"},
+        body=manifest,
+    )
+    action = "created" if before is None else "unchanged" if before["spec"] == after["spec"] else "configured"
+    return Dag.model_validate(after), action
+
+
+def _coming_runs(dag: Dag) -> tuple[list[RunInfo], RunInfo | None]:
+    """Those that are due, and the first that is not."""
+    now, timetable = datetime.now(UTC), compile_dag(dag.name, dag.spec).timetable
+    pending = dag.status.next_run if dag.status.observed_generation == dag.metadata.generation else None
+    due: list[RunInfo] = []
+    run = next(iter(schedule.upcoming(timetable, dag.status.last_scheduled, now, 1, pending=pending)), None)
+    while run and run.run_after <= now and len(due) < _MOST_COUNTED:
+        due.append(run)
+        run = timetable.next_run(run, now)
+    return due, run
+
+
+def _forecast(dag: Dag, due: list[RunInfo], following: RunInfo | None) -> str:
+    if not due:
+        later = f"the next is due at {format_date(following.run_after)}" if following else "it runs when triggered"
+        return f"no run starts now; {'it is paused' if dag.paused else later}"
+    runs, dates = output.count(len(due), "run"), f"for {format_date(due[0].logical_date)}"
+    if len(due) == _MOST_COUNTED:
+        runs, dates = f"at least {runs}", f"from {format_date(due[0].logical_date)} on"
+    elif len(due) > 1:
+        dates += f" to {format_date(due[-1].logical_date)}"
+    if dag.paused:
+        return f"no run starts now; it is paused, with {runs} due, {dates}"
+    return f"{runs} {'starts' if len(due) == 1 else 'start'} now, {dates}"

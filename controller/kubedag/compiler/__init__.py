@@ -1,0 +1,1 @@
+"""Turns Dag files into manifests, on the author's machine. `files.compile_files` is the way in."""

@@ -1,0 +1,165 @@
+"""The files that a Dag file needs: its own modules, its templates and the data that it names."""
+
+import ast
+import os
+import re
+import sys
+import tokenize
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
+from importlib import import_module
+from pathlib import Path
+
+from kubedag.compiler.options import Remarks
+from kubedag.sdk import imports, loading
+
+_LARGEST_BYTES = 256 * 1024
+# A path that begins a string, or follows a folder that is filled in. A mention in prose is neither.
+_FILE_NAME = re.compile(r"(?:^|(?<![\w./-])(?=/)|(?<=AIRFLOW_HOME))[\w./-]{1,200}\.\w{1,10}\b")
+_SECRET_NAMES = ("*secret*", "*credential*", "*passw*", "*token*", "*key*", "*.pem", "*.env", "*service*account*")
+_UNSUPPORTED_CALLS = {
+    "self.defer": "custom triggers are missing; use a sensor in reschedule mode",
+    "Variable.set": "Variables come from Secrets, and are read-only",
+    "Variable.setdefault": "Variables come from Secrets, and are read-only",
+    "Variable.update": "Variables come from Secrets, and are read-only",
+    "Variable.delete": "Variables come from Secrets, and are read-only",
+    "DagRun.find": "there is no database to ask; use the REST API",
+}
+
+
+class Sources:
+    """`project` is the folder that paths in the manifest start from."""
+
+    def __init__(self, project: str, file: str, remarks: Remarks) -> None:
+        self.project, self.file, self._remarks = Path(project), file, remarks
+        self.path = self.project / file
+        self.roots = [Path(root) for root in loading.import_roots(project, file)]
+        self.modules: dict[Path, str] = {}
+        self.trees: dict[Path, ast.Module] = {}
+        self.opened: set[Path] = set()
+
+    def add(self, path: Path) -> None:
+        """Takes in a module, and each local one that it may import, even inside a function. Raises SyntaxError."""
+        if path in self.modules:
+            return
+        with tokenize.open(path) as file:
+            self.modules[path] = file.read()
+        self.trees[path] = ast.parse(self.modules[path], path)
+        for node, guarded in _nodes(self.trees[path]):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                self._follow_import(path, node, guarded)
+            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+                call = f"{getattr(node.func.value, 'id', '')}.{node.func.attr}"
+                if call in _UNSUPPORTED_CALLS and not guarded:
+                    self._remarks.error(
+                        (str(path), node.lineno), f"{call} is not supported: {_UNSUPPORTED_CALLS[call]}"
+                    )
+
+    def _follow_import(self, path: Path, node: ast.Import | ast.ImportFrom, guarded: bool) -> None:
+        level = getattr(node, "level", 0)
+        for alias in node.names:
+            module, name = (alias.name, "*") if isinstance(node, ast.Import) else (node.module or "", alias.name)
+            if module.partition(".")[0] == "airflow" and not level:
+                if not guarded and (fault := _airflow_fault(module, name)):
+                    self._remarks.error((str(path), alias.lineno), fault)
+            elif level or module.partition(".")[0] not in sys.stdlib_module_names:
+                for root in path.parents[level - 1 : level] if level else self.roots:
+                    for found in _module_files(root, f"{module}.{name}".strip(".")):
+                        self.add(found)
+
+    def local_modules(self) -> dict[str, Path]:
+        """Those that have been imported, by whatever means."""
+        found = {}
+        for name, module in list(sys.modules.items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            local = isinstance(file, str) and file.startswith(str(self.project)) and not name.startswith("kubedag")
+            if local and any(Path(file) in _module_files(root, name) for root in self.roots):  # type: ignore[arg-type]
+                found[name] = Path(file)  # type: ignore[arg-type]
+        return found
+
+    def template(self, name: str, search_path: Iterable[str]) -> str | None:
+        folders = [self.path.parent, *(self._here(folder) for folder in search_path)]
+        found = (folder / name.lstrip("/") for folder in folders if ".." not in name.split("/"))
+        return next((path.read_text("utf-8-sig") for path in found if os.path.isfile(path)), None)
+
+    def _here(self, folder: str) -> Path:
+        """A search path is often written as it is on Airflow's machines, like /opt/airflow/dags/sql."""
+        _, inside, rest = re.split(r"/(dags|include)\b|$", str(folder), maxsplit=1)
+        return self.project / f"{inside}{rest}" if inside and not os.path.isdir(folder) else self.path.parent / folder
+
+    def carried(self, include: list[str]) -> dict[str, str]:
+        """What a pod needs to read the Dag file again."""
+        for path in self.local_modules().values():
+            self.add(path)
+        files = {self._name(path): text for path, text in self.modules.items()}
+        asked = {path for pattern in include for path in self.project.glob(pattern) if path.is_file()}
+        for path in sorted({*asked, *filter(self._is_own, {*self.opened, *self._named()})} - self.modules.keys()):
+            place, name = (str(self.path), 0), self._name(path)
+            if path not in asked and any(fnmatch(name.lower(), pattern) for pattern in _SECRET_NAMES):
+                self._remarks.warning(place, f"{name} may be secret, so it is not carried; mount it, or --include it")
+            elif (text := _small_text(path)) is None:
+                self._remarks.warning(place, f"{name} is not carried: it is no UTF-8 text of up to 256 KiB; mount it")
+            else:
+                self._remarks.note(place, f"the manifest carries {name}")
+                files[name] = text
+        return files
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.project).as_posix()
+
+    def _named(self) -> Iterator[Path]:
+        for path, tree in self.trees.items():
+            for node, _ in _nodes(tree):
+                if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                    for name in _FILE_NAME.findall(node.value):
+                        relative = name.lstrip("/")
+                        yield from (Path(os.path.normpath(base / relative)) for base in (path.parent, self.project))
+
+    def _is_own(self, path: Path) -> bool:
+        folders = [self.project / name for name in ("dags", "include")] if self.file.startswith("dags/") else self.roots
+        if not any(map(path.is_relative_to, folders)) or path.suffix == ".pyc" or not os.path.isfile(path):
+            return False
+        parts = path.relative_to(self.project).parts
+        return not any(part.startswith(".") or part == "site-packages" for part in parts)
+
+
+def _small_text(path: Path) -> str | None:
+    try:
+        return path.read_bytes().decode() if path.stat().st_size <= _LARGEST_BYTES else None
+    except UnicodeDecodeError:
+        return None
+
+
+def _nodes(tree: ast.AST) -> Iterator[tuple[ast.AST, bool]]:
+    """Each node but the docstrings, in order, and whether it is allowed to fail or does not run."""
+    stack = [(tree, False)]
+    while stack:
+        node, guarded = stack.pop()
+        yield node, guarded
+        if isinstance(node, ast.Try):
+            guarded |= any(re.search("Import|ModuleNotFound", ast.dump(each)) for each in node.handlers)
+        elif isinstance(node, ast.If):
+            guarded |= bool(re.search("TYPE_CHECKING|__main__|AIRFLOW_V|version", ast.dump(node.test)))
+        if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+            stack += ((child, guarded) for child in reversed(list(ast.iter_child_nodes(node))))
+
+
+def _module_files(root: Path, dotted: str) -> Iterator[Path]:
+    """The files under `root` that importing this name would run."""
+    for part in dotted.split("."):
+        root /= part
+        yield from filter(os.path.isfile, (root / "__init__.py", root.with_name(f"{part}.py")))
+        if not root.is_dir():
+            return
+
+
+def _airflow_fault(module: str, name: str) -> str | None:
+    imports.install()
+    try:
+        found = import_module(module)
+    except imports.UnsupportedImport:
+        return str(imports.UnsupportedImport(module if name == "*" else f"{module}.{name}"))
+    try:
+        return None if name == "*" or hasattr(found, name) else f"{module} has no {name}"
+    except imports.UnsupportedImport as error:
+        return str(error)

@@ -1,0 +1,171 @@
+"""A DAG, as a manifest's spec."""
+
+import json
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from jinja2 import StrictUndefined
+
+from kubedag.compiler import values
+from kubedag.compiler.options import Json, Options, Remarks
+from kubedag.compiler.sources import Sources
+from kubedag.compiler.tasks import SETTINGS, TaskBuilder
+from kubedag.sdk import timezone
+from kubedag.sdk.arguments import Authored, Unsupported, listed
+from kubedag.sdk.dags import DAG
+from kubedag.sdk.groups import TaskGroup
+from kubedag.sdk.references import NOTSET
+from kubedag.sdk.timetables import Timetable
+from kubedag.worker import user_code
+
+# What a file gets when it does not say: from kubedag, and from each version of Airflow.
+_DEFAULTS: dict[int | None, Json] = {
+    None: {"schedule": None, "timetable": "dataInterval", "catchup": False},
+    2: {"schedule": timedelta(days=1), "timetable": "dataInterval", "catchup": True},
+    3: {"schedule": None, "timetable": "trigger", "catchup": False},
+}
+_REFUSED = {
+    "access_control": "Kubernetes RBAC decides who may do what",
+    "allowed_run_types": "Kubernetes RBAC decides who may start a run",
+    "fail_fast": "other tasks go on when one fails",
+    "jinja_environment_kwargs": "templates are rendered with Airflow's default settings",
+    "max_consecutive_failed_dag_runs": "a Dag is never paused for failing",
+    "template_undefined": "an undefined name is an error; use Jinja's default filter",
+}
+_WARNED = {
+    "rerun_with_latest_version": "a clear uses the latest version unless it is told not to",
+    "sla_miss_callback": "Airflow 3 has dropped it too; give the Dag a deadline",
+}
+# Values that ask for what kubedag does anyway.
+_HARMLESS = (StrictUndefined, "absolute", "default", "KubernetesExecutor", "kubernetes_default")
+_SHAREABLE = {*SETTINGS.values(), "onSuccess", "onFailure", "onRetry", "onSkipped", "retryPolicy"} - {"triggerRule"}
+
+
+class SpecBuilder:
+    def __init__(self, dag: DAG, sources: Sources, options: Options) -> None:
+        self.dag, self.sources, self._options = dag, sources, options
+        self.remarks = Remarks()
+        self.templates: dict[str, str] = {}
+        self.needs_source = False
+        starts = [task.start_date for task in dag.tasks if task.start_date]
+        self.start_date = dag.start_date or min(starts, key=timezone.coerce_datetime, default=None)
+
+    def build(self, unsteady: Collection[str] = ()) -> Json:
+        """The spec, but for its files. The tasks in `unsteady` read the Dag file again when they run, if they can."""
+        spec: Json = {"dagId": self.dag.dag_id}
+        try:
+            spec |= self._dag_fields()
+            spec["groups"] = [self._group(group) for group in self.dag.task_group_dict.values()]
+        except Unsupported as error:
+            self.remarks.error(self.dag.written_at, f"Dag {self.dag.dag_id!r}: not supported: {error}")
+        tasks = []
+        for task in self.dag.tasks:
+            task.follow_arguments()
+            try:
+                tasks.append(TaskBuilder(self, task).build(steady=task.task_id not in unsteady))
+            except Unsupported as error:
+                self.remarks.error(task.written_at, f"task {task.task_id!r}: not supported: {error}")
+            except Exception as error:  # an argument of a kind that the operator cannot use
+                self.remarks.error(task.written_at, f"task {task.task_id!r}: {error}")
+        return {**{name: value for name, value in spec.items() if value != []}, "tasks": tasks}
+
+    def entry(self, function: str, *args: object) -> Json:
+        """A call of the SDK in a pod."""
+        self.needs_source = True
+        return {"callable": f"kubedag.sdk.run:{function}", "args": [self.sources.file, *args]}
+
+    def hooks(self, owner: object, *events: str) -> Json:
+        return {f"on{event.title()}": self._hooks(owner, f"on_{event}_callback") or None for event in events}
+
+    def _hooks(self, owner: object, argument: str) -> list[Json]:
+        given: list[Any] = listed(getattr(owner, argument))
+        return [{"python": self.entry("callback", argument, position)} for position in range(len(given))]
+
+    def check(self, owner: Authored, subject: str, refused: Mapping[str, str], warned: Mapping[str, str]) -> None:
+        for name, advice in {**refused, **warned}.items():
+            value = getattr(owner, name, None)
+            if not value or value in _HARMLESS:
+                continue
+            if name in warned or name in self._options.ignore:
+                self.remarks.warning(owner.written_at, f"{subject}: {name} has no effect: {advice}")
+            else:
+                message = f"{subject}: {name} is not supported: {advice}. To go on without it, pass --ignore {name}"
+                self.remarks.error(owner.written_at, message)
+
+    def _dag_fields(self) -> Json:
+        dag = self.dag
+        self.check(dag, f"Dag {dag.dag_id!r}", _REFUSED, _WARNED)
+        deadlines = []
+        for alert, hook in zip(listed(dag.deadline), self._hooks(dag, "deadline"), strict=True):
+            deadlines.append({"reference": alert.reference, "interval": alert.interval, "callback": hook})
+            if isinstance(path := alert.callback.callback_callable, str):
+                with suppress(ImportError, AttributeError):  # a local module is carried once it is imported
+                    user_code.find(path)
+        given = {
+            "description": dag.description,
+            "owner": dag.owner or None,
+            "tags": listed(dag.tags),
+            **self._schedule(),
+            "startDate": self._options.start_date or self.start_date,
+            "endDate": dag.end_date and timezone.coerce_datetime(dag.end_date, dag.timezone),
+            "paused": self._options.paused or dag.is_paused_upon_creation or None,
+            "maxActiveRuns": dag.max_active_runs,
+            "maxActiveTasks": dag.max_active_tasks,
+            "dagrunTimeout": dag.dagrun_timeout,
+            "params": dag.params or None,
+            **self.hooks(dag, "success", "failure"),
+            "deadlines": deadlines,
+        }
+        return values.fields(given, depth=1)
+
+    def _schedule(self) -> Json:
+        dag, version = self.dag, self._options.airflow_defaults
+        defaults, table = _DEFAULTS[version], dag.schedule
+        if isinstance(table, list | tuple | set) or table == "@continuous":
+            raise Unsupported(f"the schedule {table!r:.100}; use a cron text, a preset, a timedelta or a timetable")
+        given: Json = {} if dag.catchup is None else {"catchup": dag.catchup}
+        if isinstance(table, Timetable):
+            given |= {"schedule": table.schedule, "timetable": table.kind, "interval": table.interval or None}
+        elif table is not NOTSET:
+            given["schedule"] = table
+        chosen = defaults | given
+        matters = ["timetable", "catchup"] if chosen["schedule"] not in (None, "@once") else []
+        if taken := [name for name in ["schedule"] * bool(self.start_date) + matters if name not in given]:
+            self.remarks.note(dag.written_at, f"Dag {dag.dag_id!r}: {_took(taken, version)}")
+        zone = values.zone_name(getattr(table, "timezone", None) or dag.timezone)
+        return {**chosen, "timezone": None if zone == "UTC" else zone}
+
+    def _group(self, group: TaskGroup) -> Json:
+        parent = group.parent_group
+        mapped = group.expansion if group.expansion is not (parent and parent.expansion) else None
+        given = {"id": group.group_id, "group": parent and parent.group_id, "description": group.tooltip or None}
+        return values.fields({**given, **(mapped.manifest(show_values=False) if mapped else {})})
+
+
+def _took(names: list[str], version: int | None) -> str:
+    def shown(of: int | None, wanted: list[str]) -> str:
+        spelled = (json.dumps(values.to_json(_DEFAULTS[of][name])).strip('"') for name in wanted)
+        return " and ".join(f"{name}: {value}" for name, value in zip(wanted, spelled, strict=True))
+
+    others = [
+        f"--airflow-defaults {other} takes {shown(other, differing)}"
+        for other in (2, 3)
+        if (differing := [name for name in names if _DEFAULTS[other][name] != _DEFAULTS[version][name]])
+    ]
+    whose = f"Airflow {version}'s" if version else "kubedag's"
+    return f"took {shown(version, names)} from {whose} defaults ({'; '.join(others)})"
+
+
+def with_shared_settings(spec: Json) -> Json:
+    """Moves what all tasks have in common to `defaultArgs`, so that a change to it is one line to review."""
+    first, *others = spec["tasks"] or [{}]
+    shared = {
+        name: value
+        for name, value in first.items()
+        if others and name in _SHAREABLE and all(task.get(name) == value for task in others)
+    }
+    tasks = [{name: value for name, value in task.items() if name not in shared} for task in spec["tasks"]]
+    rest = {name: value for name, value in spec.items() if name != "tasks"}
+    return {**rest, **({"defaultArgs": shared} if shared else {}), "tasks": tasks}

@@ -1,0 +1,107 @@
+"""Variables and connections while a file is compiled: it is given placeholders, so no value can reach a manifest."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+from kubedag.sdk.references import NOTSET
+from kubedag.worker.variables import Connection, Variable
+
+_MARK = re.compile(r"withheld(\d+)x", re.IGNORECASE)
+_real_get = Variable.get
+
+
+class NeedsValue(BaseException):
+    """The Dag's shape depends on a Variable or a connection. The file's own `except Exception` must not hide that."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+class Withheld:
+    def __init__(self) -> None:
+        # What has been asked for, like `Variable 'region'`, and whether with a default.
+        self.asked: dict[str, bool] = {}
+        # Those that get their default instead of a placeholder.
+        self.defaulted: set[str] = set()
+        self.reading = False
+        self.flavour = "a"
+
+    @contextmanager
+    def while_reading(self) -> Iterator[None]:
+        self.reading = True
+        try:
+            with patch.object(Variable, "get", self._variable), patch.object(Connection, "get", self._connection):
+                yield
+        finally:
+            self.reading = False
+
+    def named_in(self, text: str) -> str:
+        """What a placeholder in the text stands for or, without one, the latest that may be to blame."""
+        if found := _MARK.search(text):
+            return list(self.asked)[int(found[1])]
+        return [*self.asked, *(name for name in self.asked if self.asked[name] and name not in self.defaulted)][-1]
+
+    def _variable(
+        self, key: str, default: Any = NOTSET, deserialize_json: bool = False, *, default_var: Any = NOTSET
+    ) -> Any:
+        default, name = default_var if default is NOTSET else default, f"Variable {str(key)!r}"
+        if f"AIRFLOW_VAR_{key.upper()}" in os.environ.keys():  # noqa: SIM118
+            return _real_get(key, deserialize_json=deserialize_json)
+        if name in self.defaulted and default is not NOTSET:
+            return default
+        return self._placeholder(name, has_default=default is not NOTSET)
+
+    def _connection(self, conn_id: str) -> Any:
+        part = self._placeholder(f"connection {str(conn_id)!r}", has_default=False)
+        connection = Connection(conn_id, port=ord(self.flavour))
+        vars(connection).update(dict.fromkeys(("conn_type", "host", "schema", "login", "password", "extra"), part))
+        return type("Connection", (), {**vars(connection), "extra_dejson": part, "get_uri": lambda _: part})()
+
+    def _placeholder(self, name: str, *, has_default: bool) -> "_Placeholder":
+        self.asked[name] = has_default
+        made = _Placeholder(f"withheld{list(self.asked).index(name)}x{self.flavour}")
+        vars(made).update(_owner=self, _name=name)
+        return made
+
+
+def _inspecting(method: Callable[..., Any]) -> Callable[..., Any]:
+    def inspect(self: "_Placeholder", *args: Any, **kwargs: Any) -> Any:
+        if self._owner.reading:
+            raise NeedsValue(self._name)
+        return method(self, *args, **kwargs)
+
+    return inspect
+
+
+class _Placeholder(str):
+    """Can be written into other text, trimmed and looked into like JSON. To ask anything about it needs the value."""
+
+    _owner: Withheld
+    _name: str
+
+    def _same(self, *_: object, **__: object) -> "_Placeholder":
+        return self
+
+    strip = lstrip = rstrip = lower = upper = get = __deepcopy__ = _same
+
+    def __getitem__(self, key: Any) -> str:
+        return self if self._owner.reading else super().__getitem__(key)
+
+    def __bool__(self) -> bool:
+        # One that has no default must exist, and files check that it is not empty.
+        if self._owner.reading and self._owner.asked[self._name]:
+            raise NeedsValue(self._name)
+        return True
+
+    items = keys = values = __int__ = __float__ = _inspecting(str.__len__)
+
+
+for _name in (
+    *("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__hash__", "__len__", "__iter__", "__contains__"),
+    *("split", "rsplit", "splitlines", "partition", "startswith", "endswith", "find", "isdigit"),
+):
+    setattr(_Placeholder, _name, _inspecting(getattr(str, _name)))

@@ -1,0 +1,33 @@
+"""Runs a Dag file: in the compiler, and again in each pod that needs its Python."""
+
+from __future__ import annotations
+
+import os
+import sys
+from types import ModuleType
+
+from kubedag.sdk import dags, groups, imports, wiring
+
+# Not the file's own name, which may be no identifier, or that of another module.
+MODULE = "dag_file"
+
+
+def import_roots(project: str, file: str) -> list[str]:
+    """Where a Dag file's own modules are. `file` is relative to `project`, which may hold a folder named `dags`."""
+    folders = [os.path.dirname(file), *(("dags", "plugins") if file.startswith("dags/") else ()), ""]
+    return list(dict.fromkeys(os.path.normpath(os.path.join(project, folder)) for folder in folders))
+
+
+def load(project: str, file: str, source: str) -> list[dags.DAG]:
+    """The Dags that the file defines."""
+    imports.install()
+    roots = import_roots(project, file)
+    # Last, as in Airflow, so that a Dag file named email.py hides no library.
+    sys.path[:] = [*(each for each in sys.path if each not in roots), *roots]
+    for left_over in (dags.registered, groups.open_dags, groups._open_groups, wiring.Scope.entered):
+        left_over.clear()
+    module = sys.modules[MODULE] = ModuleType(MODULE)
+    module.__file__ = path = os.path.join(project, file)
+    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    held = [value for value in vars(module).values() if isinstance(value, dags.DAG)]
+    return list(dict.fromkeys([*dags.registered, *held]))

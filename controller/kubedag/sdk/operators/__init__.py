@@ -1,0 +1,1 @@
+"""The operators and sensors of Airflow's standard provider, and KubernetesPodOperator."""
