@@ -78,7 +78,7 @@ def test_a_client_triggers_lists_reads_and_clears(team, api):
     for number in (1, 2):
         log = instances.get_log(*ids, "load", number)
         assert f"this is try {number}" in [line.event for line in log.content.actual_instance]
-    assert instances.get_task_instance(*ids, "load").rendered_fields == {"env": {"R": "jp"}}
+    assert instances.get_task_instance(*ids, "load").rendered_fields["env"] == {"R": "jp"}
     xcoms, load = airflow.XComApi(api), ("daily_sales", "load", run.dag_run_id)
     assert [each.key for each in xcoms.get_xcom_entries("daily_sales", run.dag_run_id, "load").xcom_entries] == [
         "large",
@@ -120,10 +120,11 @@ def test_one_index_is_marked_and_then_the_whole_run(team, api):
     assert states(instances.patch_task_instance_by_map_index("mapped", "one", "nap", 1, body)) == {("nap", 1): "failed"}
     assert instances.get_mapped_task_instance("mapped", "one", "nap", 0).state == "deferred"
     assert runs.patch_dag_run("mapped", "one", airflow.DAGRunPatchBody(state="success")).state == "success"
-    assert (
-        runs.clear_dag_run("mapped", "one", airflow.DAGRunClearBody(only_failed=True)).actual_instance.total_entries
-        == 1
-    )
+    # The client cannot parse a dry run's instances: each fits two of its own models.
+    preview = runs.clear_dag_run_without_preload_content("mapped", "one", airflow.DAGRunClearBody(only_failed=True))
+    assert [each["map_index"] for each in preview.json()["task_instances"]] == [1]
+    cleared = runs.clear_dag_run("mapped", "one", airflow.DAGRunClearBody(dry_run=False))
+    assert cleared.actual_instance.state in ("queued", "running")
 
 
 @pytest.mark.parametrize("ending", ["cancel", "delete"])

@@ -138,7 +138,7 @@ def test_a_backfill_is_previewed_and_started(team, page):
     expect(dialog).to_contain_text("3 of 3 intervals will run")
     expect(dialog.get_by_role("cell").first).to_have_text("2024-03-03 00:00")
     button(dialog, "Start backfill").click()
-    expect(page.get_by_text("3 succeeded")).to_be_visible()
+    expect(page.get_by_text("3 of 3", exact=True)).to_be_visible()
     page.get_by_role("link", name="Grid").click()
     expect(cell(page, "only", "success")).to_have_count(3)
 

@@ -29,6 +29,7 @@ def create_app(settings: Settings) -> FastAPI:
         api = await KubeApi.connect(in_cluster="KUBERNETES_SERVICE_HOST" in os.environ)
         store = VolumeStore(settings.store_path)
         backend = Backend(settings, Reviewer(api), store, Mirror(api, ArchiveReader(store), settings.namespaces))
+        backend.mirror.start()
         try:
             yield {"backend": backend}
         finally:

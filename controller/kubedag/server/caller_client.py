@@ -5,9 +5,10 @@ from cachetools import LRUCache
 from kubedag.api.dag import Dag
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.client.client import Client
-from kubedag.client.objects import ClusterObjects
+from kubedag.client.objects import ClusterObjects, T, field_selector
 from kubedag.core.plan import Plan
 from kubedag.history import History
+from kubedag.kube import path_of
 from kubedag.server.access import Caller, Right
 from kubedag.server.guarded_store import GuardedStore
 from kubedag.server.mirror import Mirror, Mirrored
@@ -25,6 +26,9 @@ class CallerClient(Client):
         super().__init__(caller.api, store, namespace)
         self.caller = caller
         self.mirror = mirror
+        # For a page, which loads again at each change that the mirror sees. A list that must be up to the moment can
+        # make the API server read the whole namespace from etcd.
+        self.may_lag = False
         self.objects = _Objects(self)
         self.history = _History(self.objects, ArchiveReader(store), plans)
 
@@ -48,6 +52,17 @@ class _Objects(ClusterObjects):
     def __init__(self, client: CallerClient) -> None:
         super().__init__(client.api)
         self._client = client
+
+    async def select(self, kind: type[T], namespace: str, fields: dict[str, str | None] | None = None) -> list[T]:
+        if not self._client.may_lag:
+            return await super().select(kind, namespace, fields)
+        query = {
+            "fieldSelector": field_selector(fields or {}),
+            "resourceVersion": self._client.mirror.version(kind, namespace),
+            "resourceVersionMatch": "NotOlderThan",
+        }
+        listed = await self._api.request("GET", path_of(kind, namespace), query=query)
+        return [kind.model_validate(item) for item in listed["items"]]
 
     async def dags(self, namespace: str) -> list[Dag]:
         return [each.dag for each in await self._client.mirrored_dags()]

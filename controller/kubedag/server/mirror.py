@@ -96,13 +96,11 @@ class Mirror:
         self.columns: LRUCache[tuple[str, str], tuple[object, bytes]] = LRUCache(
             _COLUMN_BYTES, getsizeof=lambda column: len(column[1]) + 200
         )
+        self._versions: dict[tuple[type[Object], str], str] = {}
         self._listeners: set[Listener] = set()
         self._watches: dict[asyncio.Task[None], asyncio.Event] = {}
 
     async def ready(self) -> None:
-        """The watches begin with the first caller, so a server that nobody uses costs nothing."""
-        if not self._watches:
-            self._start()
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 while behind := [listed for listed in self._watches.values() if not listed.is_set()]:
@@ -119,6 +117,10 @@ class Mirror:
 
     def dags(self, namespace: str) -> list[Mirrored]:
         return list(self._dags.get(namespace, {}).values())
+
+    def version(self, kind: type[Object], namespace: str) -> str:
+        """The resourceVersion of the latest change that was seen."""
+        return self._versions.get((kind, namespace), "0")
 
     def asking(self, namespace: str) -> int:
         """How many tasks await input."""
@@ -145,7 +147,7 @@ class Mirror:
         finally:
             self._listeners.remove(listener)
 
-    def _start(self) -> None:
+    def start(self) -> None:
         feeds = (
             _Feed(Dag, self._take_dag, self._dags),
             _Feed(DagRun, self._take_run, self._runs),
@@ -179,12 +181,15 @@ class Mirror:
 
     def _forget(self, feed: _Feed, scope: str) -> None:
         self.columns.clear()
+        self._versions.clear()
         for namespace, kept in (feed.kept or {}).items():
             if scope in ("", namespace):
                 kept.clear()
 
     def _take(self, feed: _Feed, event: str, body: Json) -> None:
         namespace, name = body["metadata"]["namespace"], body["metadata"]["name"]
+        if event != "ITEM" and not feed.fields:
+            self._versions[feed.kind, namespace] = body["metadata"]["resourceVersion"]
         if feed.take:
             try:
                 feed.take(body, event != "DELETED")

@@ -1,3 +1,4 @@
+import asyncio
 import json
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 from kubedag.server.v2.instances import AnyTaskQuery, ClearTaskInstancesBody
 from kubedag.server.v2.listing import Page, like
 from kubedag.server.v2.logs import events
+from kubedag.server.v2.waiting import repeating
 
 
 def item(index, state="success", day=None):
@@ -91,3 +93,17 @@ async def test_log_lines_and_letters_survive_being_cut_into_chunks():
 
     lines = [json.loads(line)["event"] async for batch in events(one_byte_at_a_time()) for line in batch]
     assert lines == ['한 "줄"', "", "last\ufffd"]
+
+
+async def test_a_long_wait_repeats_its_state_and_still_gets_the_next():
+    ended = asyncio.Event()
+
+    async def updates():
+        yield {"state": "running"}
+        await ended.wait()
+        yield {"state": "success"}
+
+    lines = repeating(updates(), 0.01)
+    assert {await anext(lines) for _ in range(3)} - {""} == {'{"state": "running"}\n'}
+    ended.set()
+    assert [line async for line in lines][-1] == '{"state": "success"}\n'

@@ -3,9 +3,8 @@ from pathlib import Path
 
 from kubedag import server
 from kubedag.api.states import State
-from kubedag.api.taskinstance import TaskInstance
 from kubedag.core.plan import compile_dag
-from kubedag.server.ui import dag, describe
+from kubedag.server.ui import describe, grid
 
 STATIC = Path(server.__file__).with_name("static")
 
@@ -18,19 +17,13 @@ def test_every_state_has_a_shape_of_its_own():
 
 def test_the_server_and_the_page_rank_states_alike():
     in_page = re.search(r"URGENCY = \[(.*?)\]", (STATIC / "js" / "tree.js").read_text(), re.DOTALL)[1]
-    assert re.findall(r"\w+", in_page) == list(dag.URGENCY)
-    assert set(dag.URGENCY) == set(State)
+    assert re.findall(r"\w+", in_page) == list(grid.URGENCY)
+    assert set(grid.URGENCY) == set(State)
 
 
 def test_one_failed_index_shows_in_a_mapped_tasks_cell():
-    def instance(index, state, tries):
-        spec = {"dag": "d", "dagRun": "r", "taskId": "map", "mapIndex": index}
-        return TaskInstance.model_validate(
-            {"metadata": {}, "spec": spec, "status": {"state": state, "tryNumber": tries}}
-        )
-
-    instances = [instance(0, "success", 3), instance(1, "failed", 1), instance(2, "running", 1)]
-    assert dag.cells(instances) == {"map": ("failed", 3)}
+    standings = [("map", "success", 3), ("map", "failed", 1), ("map", "running", 1), ("plain", "none", 0)]
+    assert grid.cells(standings) == {"map": ("failed", 3), "plain": ("none", 0)}
 
 
 def test_rows_follow_their_upstream_tasks_and_otherwise_the_manifest():

@@ -1,11 +1,19 @@
 """What the pages in static/ ask for. These routes change with the pages, and are no public API."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends
 
-from kubedag.server.ui import acts, dag, overview, task
+from kubedag.server.backend import TheClient
+from kubedag.server.ui import acts, dag, grid, overview, task
 
 __all__ = ["overview", "router"]
+_DAG = "/ui/dags/{dag_id}"
+
+
+async def _allow_lag(client: TheClient) -> None:
+    client.may_lag = True
+
 
 router = APIRouter()
-for _module in (dag, task, acts):
-    router.include_router(_module.router, prefix="/ui/dags/{dag_id}")
+router.include_router(acts.router, prefix=_DAG)
+for _view in (dag, grid, task):
+    router.include_router(_view.router, prefix=_DAG, dependencies=[Depends(_allow_lag)])

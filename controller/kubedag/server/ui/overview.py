@@ -97,6 +97,7 @@ async def questions(clients: Visible) -> list[Json]:
     """The oldest first."""
     found = []
     for client in await _asking(clients):
+        client.may_lag = True
         asking = await client.objects.select(TaskInstance, client.namespace, {"status.state": State.AWAITING_INPUT})
         for instance in asking[:_MOST_QUESTIONS]:
             run = await client.objects.run(client.namespace, instance.spec.dag_run)

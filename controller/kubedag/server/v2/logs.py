@@ -12,8 +12,7 @@ from pydantic import NonNegativeInt, TypeAdapter, ValidationError
 from kubedag.client import logs
 from kubedag.server.backend import TheClient
 from kubedag.server.v2.finding import TheInstance, TheRun
-from kubedag.server.v2.runs import NDJSON
-from kubedag.server.v2.shapes import TASK, Shape
+from kubedag.server.v2.shapes import NDJSON, TASK, Shape
 from kubedag.store.logs import TryLog
 
 router = APIRouter(tags=["Task Instance"])

@@ -1,24 +1,17 @@
 """Runs."""
 
-import json
-from collections.abc import AsyncIterator
-from contextlib import aclosing
 from datetime import datetime
 from http import HTTPStatus
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from fastapi import APIRouter, Query
-from fastapi.responses import StreamingResponse
 from pydantic import Field, model_validator
 
 from kubedag.api.base import Json
 from kubedag.api.dag import Dag, DataInterval
 from kubedag.api.dagrun import DagRun
-from kubedag.api.mapping import RETURN_VALUE
 from kubedag.api.request import RequestSpec
-from kubedag.api.scalars import quoted
 from kubedag.api.states import RunState, RunType
-from kubedag.client.errors import ClientError, Kind
 from kubedag.server.backend import TheClient, TheDag
 from kubedag.server.v2.finding import TheDags, TheRun, run_id
 from kubedag.server.v2.instance_shapes import TaskInstanceCollectionResponse
@@ -28,7 +21,6 @@ from kubedag.server.v2.shapes import DAG, RUN, Given, Moment, Shape, as_text, se
 from kubedag.store.archive import Entry
 
 router = APIRouter(tags=["DagRun"])
-NDJSON = "application/x-ndjson"
 _TRIGGERS = {RunType.SCHEDULED: "timetable", RunType.BACKFILL: "backfill", RunType.OPERATOR_TRIGGERED: "operator"}
 
 
@@ -219,42 +211,3 @@ async def clear_dag_run(
         return await change(client, dag, [spec], dry_run=True)
     await client.request(spec)
     return DAGRunResponse.of(dag, await client.run(dag, run.name))
-
-
-@router.get(RUN + "/wait", response_class=StreamingResponse, responses={200: {"content": {NDJSON: {}}}})
-async def wait_dag_run_until_finished(
-    client: TheClient, run: TheRun, result: Annotated[list[str], Query(default_factory=list, max_length=100)]
-) -> StreamingResponse:
-    """A line for each state, at once. The last has the `results` of the tasks that were asked for."""
-    await client.require("watch", "dagruns")
-    if result:
-        await client.require("get", "taskinstances/xcoms")
-        plan = await client.history.plan(run) if run.status.revision else client.plan(await client.dag(run.spec.dag))
-        if unknown := [task for task in result if task not in plan.tasks]:
-            raise ClientError(Kind.NOT_FOUND, f"run {run.name} has no task {quoted(unknown[0])}")
-    lines = (json.dumps(update) + "\n" async for update in _updates(client, run, result))
-    return StreamingResponse(lines, media_type=NDJSON)
-
-
-async def _updates(client: TheClient, run: DagRun, tasks: list[str]) -> AsyncIterator[Json]:
-    said = None
-    try:
-        async with aclosing(client.run_versions(run)) as versions:
-            async for run in versions:
-                if not run.finished and run.status.state != said:
-                    said = run.status.state
-                    yield {"state": said}
-        results = await _results(client, run, tasks)
-        yield {"state": run.status.state} | ({"results": results} if results else {})
-    except ClientError as error:
-        gone = error.kind is Kind.NOT_FOUND and not run.finished
-        yield {"state": RunState.FAILED if gone else run.status.state, "error": str(error)}
-
-
-async def _results(client: TheClient, run: DagRun, tasks: list[str]) -> Json:
-    results: dict[str, Any] = {}
-    for task in dict.fromkeys(tasks):
-        instances = [each for each in await client.instances(run, task) if each.status.xcom(RETURN_VALUE)]
-        if values := [json.loads(await client.xcom(run, each)) for each in instances]:
-            results[task] = values if instances[0].spec.map_index >= 0 else values[0]
-    return results

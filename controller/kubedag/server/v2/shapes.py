@@ -10,6 +10,7 @@ RUN = DAG + "/dagRuns/{dag_run_id}"
 TASK = RUN + "/taskInstances/{task_id}"
 # In place of an id, in the paths that list.
 ANY = "~"
+NDJSON = "application/x-ndjson"
 
 
 class Shape(BaseModel):

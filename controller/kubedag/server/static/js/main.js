@@ -42,6 +42,7 @@ async function load() {
   }
   if (turn !== latest) return;
   page = loaded;
+  app.ariaBusy = "false";
   listen(page.error?.status === 401 ? null : withQuery("ui/events", { namespace: route.namespace, dag: route.name }));
   draw();
 }
@@ -67,6 +68,11 @@ async function refresh() {
   busy = false;
 }
 
+function navigate() {
+  app.ariaBusy = "true";
+  load();
+}
+
 function shortcut(event) {
   if (event.target.matches("input, textarea, select") || document.querySelector("dialog[open]")) return;
   if (event.ctrlKey || event.metaKey || event.altKey) return;
@@ -78,9 +84,9 @@ function shortcut(event) {
 }
 
 applyTheme();
-addEventListener("hashchange", load);
+addEventListener("hashchange", navigate);
 addEventListener("refresh", refresh);
 addEventListener("redraw", draw);
 addEventListener("keydown", shortcut);
 setInterval(draw, 5000); // durations and "3m ago" go on by themselves
-load();
+navigate();

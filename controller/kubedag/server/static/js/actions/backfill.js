@@ -10,7 +10,7 @@ const DAY_MS = 86400 * 1000;
 
 export function backfill(dag) {
   const url = `${dagUrl(dag)}/backfills`;
-  const midnight = (daysAgo) => `${shortDate(Date.now() - daysAgo * DAY_MS, dag.timezone).slice(0, 10)}T00:00`;
+  const daysAgo = (days, time) => `${shortDate(Date.now() - days * DAY_MS, dag.timezone).slice(0, 10)}T${time}`;
   const dateField = (label, name, value) => field(label, h("input", { name, type: "datetime-local", required: true, value }), `In ${dag.timezone}`);
   const spec = (controls) => ({
     dag: dag.name,
@@ -27,7 +27,7 @@ export function backfill(dag) {
     title: `Backfill ${dag.id}`,
     verb: "Start backfill",
     fields: [
-      h("div.pair", {}, dateField("From", "from", midnight(7)), dateField("To", "to", midnight(1))),
+      h("div.pair", {}, dateField("From", "from", daysAgo(7, "00:00")), dateField("To", "to", daysAgo(1, "23:59"))),
       h("fieldset", {}, h("legend", {}, "Reprocess behaviour"),
         Object.entries(REPROCESS).map(([value, text]) => choice("radio", "reprocess", text, { value, checked: value === "none" }))),
       h("div.pair", {},

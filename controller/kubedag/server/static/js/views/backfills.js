@@ -17,11 +17,11 @@ function backfillRow(dag, { metadata, spec, status }) {
   const counts = ["succeeded", "failed", "skipped"].filter((name) => status[name]).map((name) => `${status[name]} ${name}`);
   const done = status.succeeded + status.failed + status.skipped;
   return row(metadata.uid,
-    [badge(status.state), h("div.description", {}, status.message)],
-    spec.fromDate,
-    spec.toDate,
+    badge(status.state),
+    spec.fromDate.replace("T", " "),
+    spec.toDate.replace("T", " "),
     spec.reprocessBehavior ?? "none",
-    [h("div.line", {}, meter("Intervals done", done, status.total), `${done} of ${status.total ?? "?"}`), h("div.description", {}, counts.join(", "))],
+    [h("div.line", {}, meter("Intervals done", done, status.total), `${done} of ${status.total ?? "?"}`), h("div.description", {}, status.message ?? counts.join(", "))],
     when(status.startDate),
     !status.endDate && h("div.line", {}, change(spec.paused ? "Resume" : "Pause", { paused: !spec.paused }), change("Cancel", { canceled: true })),
   );

@@ -20,9 +20,9 @@ export function grid({ dag, runs, total }, query) {
     runs.length
       ? h("div.scroll", {},
         h("table.grid", { onkeydown: moveFocus },
+          rows.length > MOST_ROWS && h("caption.muted", {}, `${count(rows.length - MOST_ROWS, "more task")}. Filter or fold to see them.`),
           h("thead", {}, head(context)),
-          h("tbody", {}, rows.slice(0, MOST_ROWS).map((each) => taskRow(each, context)))),
-        rows.length > MOST_ROWS && h("p.muted", {}, `${count(rows.length - MOST_ROWS, "more task")}. Filter or fold to see them.`))
+          h("tbody", {}, rows.slice(0, MOST_ROWS).map((each) => taskRow(each, context)))))
       : empty(query.state ? "No run matches" : "No runs yet", !query.state && "Trigger one, or wait for the schedule."),
     h("footer.legend", {}, [...states].sort().map(badge), states.size > 0 && h("span.line.muted", {}, h("span.mark.retried", {}), "more than one try")),
   ];
@@ -30,7 +30,7 @@ export function grid({ dag, runs, total }, query) {
 
 /** Makes thousands of links without reading the URL for each. */
 function linker() {
-  const base = here({ ...selecting(), run: null });
+  const base = here(selecting());
   const start = base + (base.includes("?") ? "&" : "?");
   return (run, task) => `${start}run=${run}${task ? `&task=${encodeURIComponent(task)}` : ""}`;
 }

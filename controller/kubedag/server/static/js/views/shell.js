@@ -17,7 +17,7 @@ function topBar(route, me) {
     h("a.brand", { href: "#/" }, h("img", { src: "static/logo.svg", alt: "" }), "kubedag"),
     tabs("Sections", [
       ["#/", route.path === "/" || route.name, "Dags"],
-      ["#/input", route.path === "/input", "Needs input", me?.questions > 0 && h("span.pending", {}, me.questions)],
+      ["#/input", route.path === "/input", "Needs input", me?.questions > 0 && [" ", h("span.pending", {}, me.questions)]],
       ["#/pools", route.path === "/pools", "Pools"],
     ], "sections"),
     h("span.connection", { class: live.lost ? "lost" : null }, live.lost ? "Reconnecting…" : "Live"),

@@ -104,7 +104,10 @@ function details(dag, { instance, settings }, chosen = {}) {
 const sections = (pairs) => pairs.map(([name, ...content]) => h("section", {}, h("h3", {}, name), content));
 
 function rendered(dag, { more }) {
-  const fields = Object.entries(more.fields);
+  // One block for each string, so that a script reads as a script and not as JSON.
+  const flat = (name, value) =>
+    value?.constructor === Object ? Object.entries(value).flatMap(([key, inner]) => flat(name ? `${name}.${key}` : key, inner)) : [[name, value]];
+  const fields = flat("", more.fields).filter(([, value]) => !Array.isArray(value) || value.length);
   return fields.length ? sections(fields.map(([name, value]) => [name, code(value)])) : empty("This task has no templated fields");
 }
 

@@ -39,7 +39,7 @@ export function timeline({ shown }, query, runPicker) {
   return [
     h("div.toolbar", {}, runPicker),
     h("div.scroll", {},
-      h("table.timeline", { style: `--tick: ${(step / length) * 100}%` },
+      h("table.timeline", { style: `--step: ${(step / length) * 100}%` },
         h("thead", {}, h("tr", {},
           h("th", {}, "Task"),
           h("th.track", {}, ticks.map((tick) => h("span", { style: `left: ${(tick / length) * 100}%` }, duration(tick)))),
