@@ -92,7 +92,7 @@ class _Tasks:
     async def follow(self, client: Client) -> None:
         fields = field_selector({"spec.dagRun": self._run.name})
         with suppress(ApiError):  # the run's own watch decides the outcome
-            async with aclosing(watch(client.api, TaskInstance, client.namespace, fields=fields)) as views:
+            async with aclosing(watch(client.api, TaskInstance, client.namespace, fields=fields, cached=True)) as views:
                 async for view in views:
                     for gone in view.deleted:
                         self._said.pop(gone.name, None)

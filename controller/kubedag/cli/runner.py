@@ -37,6 +37,11 @@ def run(words: str, arguments: list[str]) -> int:
     except typer.TyperException as error:
         output.note(f"error: {error.format_message().rstrip('.')}; see kubedag {words} --help")
         return error.exit_code
+    except UnicodeEncodeError as error:
+        output.note(
+            f"error: {error.object[:200]!a} cannot be written as {error.encoding}; check the terminal's encoding"
+        )
+        return 1
     except output.Failure as error:
         output.note(f"error: {error}")
         return 1

@@ -140,18 +140,19 @@ async def print_log(session: Session, log: AsyncGenerator[bytes]) -> None:
             if not session.json:
                 sys.stdout.buffer.write(chunk)
             else:
-                first, *others = chunk.split(b"\n")
-                unfinished += first
-                for line in others:
-                    _print_log_line(unfinished)
-                    unfinished[:] = line
+                lines, newline, rest = chunk.rpartition(b"\n")
+                if newline:
+                    _print_as_json(unfinished + lines)
+                    unfinished.clear()
+                unfinished += rest
             sys.stdout.flush()
     if unfinished:
-        _print_log_line(unfinished)
+        _print_as_json(unfinished)
 
 
-def _print_log_line(line: bytearray) -> None:
-    print(json.dumps({"line": line.decode(errors="replace")}))
+def _print_as_json(lines: bytearray) -> None:
+    texts = map(json.JSONEncoder().encode, lines.decode(errors="replace").split("\n"))
+    print("\n".join(f'{{"line": {text}}}' for text in texts))
 
 
 async def _find(session: Session, dag: str, task: str, run: str, index: int) -> tuple[Client, DagRun, TaskInstance]:

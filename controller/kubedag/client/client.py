@@ -21,11 +21,12 @@ from kubedag.api.states import RunState, State
 from kubedag.api.taskinstance import TaskInstance, Tried
 from kubedag.client import logs
 from kubedag.client.errors import ClientError, Kind, translated
+from kubedag.client.objects import RememberedObjects
 from kubedag.client.reader import Reader
 from kubedag.client.watch import versions
-from kubedag.core import runs, schedule, timetables
-from kubedag.core.plan import Plan
+from kubedag.core import backfills, runs, timetables
 from kubedag.core.problems import problems_of
+from kubedag.history import History
 from kubedag.kube import ApiError
 
 T = TypeVar("T", bound=Object)
@@ -69,7 +70,8 @@ class Client(Reader):
         """`more` takes DagRunSpec's other fields. The run has no status yet: see `accepted`."""
         plan = self.plan(dag)
         with checking():
-            _check_conf(plan, conf or {})
+            if fault := runs.conf_fault(plan, conf or {}):
+                raise ValueError(f"conf: {fault}")
             if logical_date is not None:
                 logical_date = timetables.checked(parse_date(logical_date, plan.spec.timezone)).isoformat()
             given = {"conf": conf or None, "logical_date": logical_date, "run_id": run_id, "note": note}
@@ -92,12 +94,12 @@ class Client(Reader):
             if not run.archived:
                 async with aclosing(versions(self.api, run)) as changes:
                     async for current in changes:
-                        yield current
+                        yield (run := current)
                         if current.finished and not current.status.change:
                             return
             # It may have ended and lost its object while nobody was watching.
             last = await self.history.latest(self.namespace, run.spec.dag, lambda entry: entry.key == run.key)
-            if last is None or not last.finished:
+            if last is None or not last.finished or last.status.epoch < run.status.epoch:
                 raise ClientError(Kind.NOT_FOUND, f"run {run.name} was deleted before it ended")
             yield last
 
@@ -127,7 +129,8 @@ class Client(Reader):
     @translated()
     async def preview(self, spec: RequestSpec) -> list[targets.Target]:
         """What a Request to clear, mark or cancel would change now."""
-        return await targets.targets(self.history, self.namespace, spec, author="a preview")
+        history = History(RememberedObjects(self.api), self.archive)
+        return await targets.targets(history, self.namespace, spec, author="a preview")
 
     @translated()
     async def request(self, spec: RequestSpec, timeout: float = ACKNOWLEDGEMENT_SECONDS) -> Request:
@@ -209,10 +212,9 @@ class Client(Reader):
     def _intervals(self, dag: Dag, spec: BackfillSpec) -> list[RunInfo]:
         plan = self.plan(dag)
         with checking():
-            _check_conf(plan, spec.dag_run_conf)
-            first, last = (parse_date(text, plan.spec.timezone) for text in (spec.from_date, spec.to_date))
+            backfills.check(plan, spec)
             now = datetime.now(UTC)
-            return schedule.backfill_intervals(plan.timetable, first, last, now, backwards=spec.run_backwards)
+            return backfills.intervals(plan, spec.from_date, spec.to_date, now, backwards=spec.run_backwards)
 
     async def _create(self, kind: type[T], body: Json) -> T:
         return kind.model_validate(await self.api.create(kind, body))
@@ -238,8 +240,3 @@ class Client(Reader):
 
 def _new_name(dag: str, word: str) -> str:
     return names.hashed(f"{dag[:36]}-{word}", uuid4())
-
-
-def _check_conf(plan: Plan, conf: Json) -> None:
-    if fault := runs.conf_fault(plan, conf):
-        raise ValueError(f"conf: {fault}")

@@ -1,5 +1,6 @@
 """What is in the cluster now, asked of the API server."""
 
+from collections import Counter, defaultdict
 from typing import TypeVar
 
 from kubedag.api import names
@@ -8,8 +9,8 @@ from kubedag.api.builtin import ControllerRevision
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.taskinstance import TaskInstance
-from kubedag.client.spelling import field_selector, is_object_name
-from kubedag.kube import KubeApi
+from kubedag.client.spelling import FROM_CACHE, field_selector, is_object_name
+from kubedag.kube import KubeApi, path_of
 
 T = TypeVar("T", bound=Object)
 
@@ -28,8 +29,13 @@ class ClusterObjects:
         return kind.model_validate(found) if found else None
 
     async def select(self, kind: type[T], namespace: str, fields: dict[str, str | None] | None = None) -> list[T]:
-        listed = self._api.list(kind, namespace, fields=field_selector(fields or {}))
-        return [kind.model_validate(item) async for item in listed]
+        selector = field_selector(fields or {})
+        if kind is not TaskInstance:
+            return [kind.model_validate(item) async for item in self._api.list(kind, namespace, fields=selector)]
+        # From the API server's cache, which lags by moments. An exact list can make etcd read the whole namespace's.
+        query = {"fieldSelector": selector, "resourceVersion": FROM_CACHE}
+        listed = await self._api.request("GET", path_of(kind, namespace), query=query)
+        return [kind.model_validate(item) for item in listed["items"] or ()]
 
     async def dag(self, namespace: str, name: str) -> Dag | None:
         return await self.get(Dag, namespace, name)
@@ -53,3 +59,31 @@ class ClusterObjects:
     async def revision(self, namespace: str, name: str) -> Json | None:
         revision = await self.get(ControllerRevision, namespace, name)
         return revision.data["spec"] if revision else None
+
+
+class RememberedObjects(ClusterObjects):
+    """For one pass over many runs: a Dag is read once, and after a few runs so are all its instances."""
+
+    _RUNS_ASKED_SINGLY = 5
+
+    def __init__(self, api: KubeApi) -> None:
+        super().__init__(api)
+        self._dags: dict[str, Dag | None] = {}
+        self._asked: Counter[str] = Counter()
+        self._by_run: dict[str, dict[str, list[TaskInstance]]] = {}
+
+    async def dag(self, namespace: str, name: str) -> Dag | None:
+        if name not in self._dags:
+            self._dags[name] = await super().dag(namespace, name)
+        return self._dags[name]
+
+    async def instances(self, run: DagRun, task_id: str | None = None) -> list[TaskInstance]:
+        dag = run.spec.dag
+        self._asked[dag] += 1
+        if task_id or self._asked[dag] <= self._RUNS_ASKED_SINGLY:
+            return await super().instances(run, task_id)
+        if dag not in self._by_run:
+            self._by_run[dag] = defaultdict(list)
+            for instance in await self.select(TaskInstance, run.namespace, {"spec.dag": dag}):
+                self._by_run[dag][instance.spec.dag_run].append(instance)
+        return [instance for instance in self._by_run[dag][run.name] if belongs_to(run, instance)]

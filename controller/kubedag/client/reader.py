@@ -38,8 +38,8 @@ class Reader:
         self.store = store
         self.namespace = namespace
         self.objects = ClusterObjects(api)
-        archive = _OptionalArchive(store, without_archive) if without_archive else ArchiveReader(store)
-        self.history = History(self.objects, archive)
+        self.archive = _OptionalArchive(store, without_archive) if without_archive else ArchiveReader(store)
+        self.history = History(self.objects, self.archive)
 
     @translated()
     async def dags(self) -> list[Dag]:

@@ -2,6 +2,9 @@
 
 import re
 
+# The resourceVersion that asks for a list from its cache.
+FROM_CACHE = "0"
+
 
 def is_object_name(text: str) -> bool:
     part = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"

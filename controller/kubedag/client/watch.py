@@ -9,7 +9,7 @@ from http import HTTPStatus
 from typing import Generic, TypeVar
 
 from kubedag.api.base import Json, Object
-from kubedag.client.spelling import field_selector
+from kubedag.client.spelling import FROM_CACHE, field_selector
 from kubedag.kube import ApiError, KubeApi, path_of
 
 T = TypeVar("T", bound=Object)
@@ -31,12 +31,14 @@ class View(Generic[T]):
 
 
 async def watch(
-    api: KubeApi, kind: type[T], namespace: str, *, labels: str = "", fields: str = ""
+    api: KubeApi, kind: type[T], namespace: str, *, labels: str = "", fields: str = "", cached: bool = False
 ) -> AsyncGenerator[View[T]]:
-    """Yields what is there now, and then once for each change. Use it with `contextlib.aclosing`."""
+    """Yields what is there now, and then once for each change. Use it with `contextlib.aclosing`.
+
+    With `cached` the first view comes sooner, and may be moments old."""
     objects: dict[str, T] = {}
     listed: dict[str, T] = {}
-    async with aclosing(events(api, kind, namespace, labels=labels, fields=fields)) as stream:
+    async with aclosing(events(api, kind, namespace, labels=labels, fields=fields, cached=cached)) as stream:
         async for event, body in stream:
             if event == "LISTING":
                 listed = {}
@@ -57,7 +59,14 @@ async def watch(
 
 
 async def events(
-    api: KubeApi, kind: type[Object], namespace: str, *, labels: str = "", fields: str = "", items: bool = True
+    api: KubeApi,
+    kind: type[Object],
+    namespace: str,
+    *,
+    labels: str = "",
+    fields: str = "",
+    items: bool = True,
+    cached: bool = False,
 ) -> AsyncGenerator[Event]:
     """Keeps nothing. Yields LISTING, an ITEM for each object if `items` are wanted, LISTED, and then ADDED, MODIFIED
     and DELETED. When changes have been missed it begins again with LISTING."""
@@ -65,7 +74,7 @@ async def events(
     delays: Iterator[float] = iter(())  # the first list is not tried again
     while True:
         try:
-            async with aclosing(state.changes() if state.version else state.list(items=items)) as stream:
+            async with aclosing(state.changes() if state.version else state.list(items=items, cached=cached)) as stream:
                 async for event in stream:
                     if state.version:
                         delays = iter(_RETRY_SECONDS)
@@ -101,8 +110,8 @@ class _Watch:
         self._api, self._path, self._selectors = api, path, selectors
         self.version = ""
 
-    async def list(self, *, items: bool) -> AsyncGenerator[Event]:
-        query = {**self._selectors, "limit": 500 if items else 1}
+    async def list(self, *, items: bool, cached: bool) -> AsyncGenerator[Event]:
+        query = self._selectors | ({"resourceVersion": FROM_CACHE} if cached else {"limit": 500 if items else 1})
         yield "LISTING", {}
         while True:
             page = await self._api.request("GET", self._path, query=query)
