@@ -23,7 +23,7 @@ StartDate = Annotated[str | None, typer.Option(metavar="DATE", help="In place of
 Variables = Annotated[
     list[str] | None, typer.Option("--variable", metavar="KEY=VALUE", help="A Variable that may shape the manifest.")
 ]
-Ignore = Annotated[list[str] | None, typer.Option(metavar="ARGUMENT", help="Only warn of this unsupported argument.")]
+Ignore = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only warn of this, where an error offers it.")]
 Include = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="More files for the manifest to carry.")]
 Timeout = Annotated[float, typer.Option(min=0.1, metavar="SECONDS", help="How long one file may take to read.")]
 

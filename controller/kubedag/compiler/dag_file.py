@@ -23,7 +23,7 @@ from kubedag.compiler import absent
 from kubedag.compiler.options import Json, Options, Place, Remarks
 from kubedag.compiler.sources import Sources
 from kubedag.compiler.spec import SpecBuilder, with_shared_settings
-from kubedag.compiler.withheld import NeedsValue, Withheld
+from kubedag.compiler.withheld import NeedsValue, Withheld, has_placeholder
 from kubedag.sdk import imports, loading
 from kubedag.sdk.arguments import Unsupported
 from kubedag.sdk.dags import DAG
@@ -31,12 +31,15 @@ from kubedag.sdk.dags import DAG
 _CLOCK, _ENVIRONMENT, _VARIABLES = "the clock", "this machine's environment", "a Variable"
 _READS_CLOCK = re.compile(r"\b(now|utcnow|today|yesterday|tomorrow|days_ago|time|uuid\d|random)\b")
 _READS_ENVIRONMENT = re.compile(r"\b(environ|getenv)\b")
+# The fields that say what a task with no Python does.
+_ACTS = ("container", "env", "executorConfig", "triggerDag")
 # Changes every part of a date, the day of the week included.
 _LATER = timedelta(days=400, hours=1, minutes=1, seconds=1)
 
 
 def compile_file(project: str, file: str, options: Options) -> Json:
     """Its `remarks`, and its `dags`: for each the `spec`, and the `places` of the Dag and its tasks."""
+    os.environ.setdefault("AIRFLOW_HOME", project)
     compilation = _Compilation(project, file, options)
     dags = compilation.run()
     return {"dags": dags, "remarks": list(dict.fromkeys(compilation.remarks))}
@@ -75,7 +78,9 @@ class _Compilation:
     def _recover_from(self, error: BaseException) -> None:
         """Prepares another attempt, or leaves an error."""
         place, withheld = self._place_of(error), self._withheld
-        if isinstance(error, NeedsValue) or (withheld.asked and re.search("withheld|JSONDecode", repr(error))):
+        if isinstance(error, NeedsValue) or (
+            withheld.asked and (has_placeholder(repr(error)) or isinstance(error, json.JSONDecodeError))
+        ):
             name = error.name if isinstance(error, NeedsValue) else withheld.named_in(repr(error))
             if withheld.asked[name] and name not in withheld.defaulted:
                 withheld.defaulted.add(name)
@@ -93,14 +98,16 @@ class _Compilation:
         tree = self._sources.trees.get(Path(place[0]))
         own = any((root / library.partition(".")[0]).is_dir() for root in self._sources.roots)
         told = any(remark.message.startswith(f"{library} is not") for remark in self.remarks)
-        return tree is not None and not own and not told and absent.is_used(tree, place[1])
+        if tree is None or own or told:
+            return False
+        return library in self._options.ignore or absent.is_used(tree, place[1])
 
     def _place_of(self, error: BaseException) -> Place:
         if isinstance(error, SyntaxError) and error.filename:
             return str(error.filename), error.lineno or 0
         frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
         own = [frame for frame in frames if Path(frame[0]) in self._sources.modules]
-        return own[-1] if own else getattr(error, "place", (str(self._sources.path), 0))
+        return own[-1] if own else getattr(error, "place", None) or (str(self._sources.path), 0)
 
     def _read(self) -> list[DAG]:
         sources = self._sources
@@ -115,8 +122,8 @@ class _Compilation:
             {name: value + "1" * ("AIRFLOW_VAR" not in name) for name, value in os.environ.items()}
         )
         changes: dict[str, tuple[object, Callable[[], AbstractContextManager[Any]]]] = {
-            _VARIABLES: (self._withheld.asked, lambda: patch.object(self._withheld, "flavour", "b")),
             _CLOCK: (_READS_CLOCK.search(text), lambda: time_machine.travel(_LATER)),
+            _VARIABLES: (self._withheld.asked, lambda: patch.object(self._withheld, "flavour", "b")),
             _ENVIRONMENT: (_READS_ENVIRONMENT.search(text), lambda: patch.object(os, "environ", other)),
         }
         return {cause: change for cause, (applies, change) in changes.items() if applies}
@@ -150,8 +157,7 @@ class _Compilation:
             builder = SpecBuilder(dag, self._sources, self._options)
             spec = builder.build(unsteady)
         remarks = builder.remarks
-        for cause, found in variants.items():
-            self._settle(dag, spec, draft(found, unsteady), cause, remarks)
+        self._settle(dag, spec, {cause: draft(found, unsteady) for cause, found in variants.items()}, remarks)
         self.remarks += remarks
         if remarks.failed:
             return None
@@ -161,33 +167,42 @@ class _Compilation:
             "places": {"": dag.written_at} | {task.task_id: task.written_at for task in dag.tasks},
         }
 
-    def _settle(self, dag: DAG, spec: Json, other: Json, cause: str, remarks: Remarks) -> None:
-        others = {task["id"]: task for task in other["tasks"]}
-        same_tasks = others.keys() == {task["id"] for task in spec["tasks"]}
-        pairs = [(f"Dag {dag.dag_id!r}", dag.written_at, spec, {**other, "tasks": spec["tasks"] if same_tasks else ""})]
-        if same_tasks:
-            pairs += [
-                (f"task {task['id']!r}", dag.get_task(task["id"]).written_at, task, others[task["id"]])
-                for task in spec["tasks"]
-            ]
-        for subject, place, ours, theirs in pairs:
-            names = sorted(name for name in ours.keys() | theirs.keys() if ours.get(name) != theirs.get(name))
-            if names and cause == _VARIABLES:
-                error = NeedsValue(self._withheld.named_in(json.dumps([ours.get(name) for name in names])))
-                vars(error)["place"] = place
-                raise error
-            if "dagId" not in other:
-                remarks.warning(place, f"{subject} depends on {cause}; a pod must find the same Dag in the file")
-                return
-            for name in names:
-                if cause == _CLOCK and name == "startDate":
-                    remarks.warning(
-                        place,
-                        f"{subject}: start_date moves with the clock, so it is left out; see --start-date",
-                    )
-                    ours.pop(name, None)
-                else:
-                    remarks.warning(place, f"{subject}: {name} depends on {cause}, and is fixed as it is now")
+    def _settle(self, dag: DAG, spec: Json, others: dict[str, Json], remarks: Remarks) -> None:
+        """Deals with each field that still differs. What the clock changes also differs in every other reading."""
+        tasks = {task["id"]: task for task in spec["tasks"]}
+        causes: dict[tuple[str, str], str] = {}
+        for cause, other in others.items():
+            for field in _differences(spec, other):
+                causes.setdefault(field, cause)
+        for owner, fields in {"": {**spec, "tasks": list(tasks)}, **tasks}.items():
+            for name in fields if self._withheld.asked else ():
+                if has_placeholder(json.dumps(fields[name])):
+                    causes[owner, name] = _VARIABLES
+        for (owner, name), cause in causes.items():
+            fields, place = (tasks[owner], dag.get_task(owner).written_at) if owner else (spec, dag.written_at)
+            subject = f"task {owner!r}" if owner else f"Dag {dag.dag_id!r}"
+            if cause == _VARIABLES:
+                raise NeedsValue(self._withheld.named_in(json.dumps(fields.get(name))), place)
+            if cause == _CLOCK and name == "startDate":
+                fields.pop(name, None)
+                remarks.warning(place, f"{subject}: start_date follows the clock, so it is left out; see --start-date")
+            elif cause == _CLOCK and name in _ACTS and "clock" not in self._options.ignore:
+                advice = "use a template such as {{ ds }} or, to fix it as it is now, pass --ignore clock"
+                remarks.error(place, f"{subject}: {name} depends on the clock; {advice}")
+            else:
+                remarks.warning(place, f"{subject}: {name} depends on {cause}, and is fixed as it is now")
+
+
+def _differences(ours: Json, theirs: Json) -> Iterator[tuple[str, str]]:
+    """Each task's id, or nothing for the Dag itself, and a field in which two specs differ."""
+    tasks = {task["id"]: task for task in theirs["tasks"]}
+    pairs = [("", {**ours, "tasks": 0}, {**theirs, "tasks": 0})] if "dagId" in theirs else []
+    if pairs and tasks.keys() == {task["id"] for task in ours["tasks"]}:
+        pairs += [(task["id"], task, tasks[task["id"]]) for task in ours["tasks"]]
+    else:
+        yield "", "tasks"
+    for owner, one, other in pairs:
+        yield from ((owner, name) for name in sorted(one.keys() | other.keys()) if one.get(name) != other.get(name))
 
 
 def _work(task: Json) -> list[Any]:
@@ -212,5 +227,5 @@ def _described(error: BaseException) -> str:
         case SyntaxError():
             return f"{type(error).__name__}: {error.msg}"
         case ModuleNotFoundError():
-            return f"{error}; install it here, because compiling a Dag file runs it"
+            return f"{error}; install it here or, if only tasks need it, pass --ignore {error.name}"
     return f"{type(error).__name__}: {error}"

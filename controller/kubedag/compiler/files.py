@@ -35,7 +35,7 @@ def compile_files(paths: Iterable[Path], options: Options | None = None) -> Comp
     for position, (file, folder) in enumerate(found.items()):
         result, problems = results[position]
         compiled.remarks += (Remark(*remark) for remark in result["remarks"])
-        if not result["dags"] and not result["remarks"] and folder is None:
+        if not result["dags"] and folder is None and all(level != "error" for level, *_ in result["remarks"]):
             compiled.remarks.error((str(file), 0), "it defines no Dag; a @dag function must also be called")
         for dag, remarks in zip(result["dags"], problems, strict=True):
             dag_id, (written_in, line) = dag["spec"]["dagId"], dag["places"][""]
@@ -92,6 +92,8 @@ def _is_ignored(path: Path, ignored: dict[Path, list[str]]) -> bool:
 def _in_project(file: Path, folder: Path | None) -> tuple[str, str]:
     """The folder that the manifest's paths start from, and the file's path from there."""
     project = next((parent.parent for parent in file.parents if parent.name == "dags"), folder or file.parent)
+    while (project / "__init__.py").is_file() and project != project.parent:
+        project = project.parent
     return str(project), file.relative_to(project).as_posix()
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
 
+from kubedag.compiler.options import Place
 from kubedag.sdk.references import NOTSET
 from kubedag.worker.variables import Connection, Variable
 
@@ -17,8 +18,12 @@ _real_get = Variable.get
 class NeedsValue(BaseException):
     """The Dag's shape depends on a Variable or a connection. The file's own `except Exception` must not hide that."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, place: Place | None = None) -> None:
+        self.name, self.place = name, place
+
+
+def has_placeholder(text: str) -> bool:
+    return _MARK.search(text) is not None
 
 
 class Withheld:

@@ -13,7 +13,7 @@ _EXPORTS = {
     "sdk.exceptions": "AirflowConfigException AirflowException AirflowFailException AirflowNotFoundException "
     "AirflowSensorTimeout AirflowSkipException AirflowTaskTimeout DuplicateTaskIdFound TaskNotFound XComNotFound",
     "sdk.groups": "TaskGroup",
-    "sdk.helpers": "BaseHook LoggingMixin apply_defaults",
+    "sdk.helpers": "BaseHook FSHook LoggingMixin apply_defaults",
     "sdk.operators.bash": "BashOperator",
     "sdk.operators.calendar": "BranchDateTimeOperator BranchDayOfWeekOperator DayOfWeekSensor",
     "sdk.operators.pod": "KubernetesPodOperator Secret",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from logging import Logger
@@ -31,6 +33,18 @@ class BaseHook(LoggingMixin):
         from kubedag.worker.variables import Connection
 
         return Connection.get(conn_id)
+
+
+class FSHook(BaseHook):
+    """A folder that a connection names in its extra `path`."""
+
+    def __init__(self, fs_conn_id: str = "fs_default", conn_id: str | None = None) -> None:
+        self.conn_id = conn_id or fs_conn_id
+
+    def get_path(self) -> str:
+        if self.conn_id == "fs_default" and "AIRFLOW_CONN_FS_DEFAULT" not in os.environ:
+            return "/"
+        return str(self.get_connection(self.conn_id).extra_dejson.get("path", ""))
 
 
 def apply_defaults(function: T) -> T:

@@ -17,8 +17,8 @@ _OPERATORS = "bash branch datetime empty latest_only python trigger_dagrun weekd
 _SENSORS = "bash date_time external_task filesystem python time time_delta weekday"
 # Under `airflow`, each package and its modules. Any of them gives any name of the SDK.
 _PACKAGES = {
-    "": "decorators exceptions macros",
-    "hooks": "base base_hook",
+    "": "decorators exceptions macros version",
+    "hooks": "base base_hook filesystem",
     "kubernetes": "secret",
     "models": "abstractoperator baseoperator connection dag dagrun param taskinstance variable xcom_arg",
     "notifications": "basenotifier",
@@ -34,6 +34,7 @@ _PACKAGES = {
     "sdk.definitions": "callback connection context dag deadline decorators edges param retry_policy taskgroup "
     "timetables.interval timetables.simple timetables.trigger variable xcom_arg",
     "providers.common.compat": "sdk",
+    "providers.standard.hooks": "filesystem",
     "providers.standard.operators": f"{_OPERATORS} hitl",
     "providers.standard.sensors": _SENSORS,
     "providers.standard.utils": "weekday",
@@ -49,11 +50,11 @@ _OLD_NAMES = {
     "EdgeModifier": "Label",
 }
 _HINTS = {
+    ("provider", "contrib"): "other providers are missing; call the system's own client from a task",
     ("asset", "dataset"): "assets are missing; trigger the other Dag, or wait for it",
     ("timetable",): "only the cron and delta timetables exist",
     ("trigger",): "custom triggers are missing; use a sensor in reschedule mode",
     ("virtualenv", "externalpython"): "use a Python task, with an image that has what it needs in executor_config",
-    ("provider",): "other providers are missing; call the system's own client from a task",
 }
 
 
@@ -75,7 +76,7 @@ def _is_module(name: str) -> bool:
 
 
 class _AirflowModule(ModuleType):
-    __version__ = "3.4.1"
+    __version__ = version = "3.4.1"
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):

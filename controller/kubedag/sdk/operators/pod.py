@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 from kubedag.sdk.arguments import Unsupported, arguments, listed
 from kubedag.sdk.base import BaseOperator
 from kubedag.sdk.operators.bash import as_environment
+from kubedag.worker.templates import is_template
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -95,12 +98,24 @@ class KubernetesPodOperator(BaseOperator):
         variables: list[Any] = [] if isinstance(self.env_vars, dict) else listed(self.env_vars)
         plain = {each.name: each.value or "" for each in variables if not getattr(each, "value_from", None)}
         return {
-            "container": {"command": self.cmds or None, "args": self.arguments or None},
+            "container": {} if self._expands_variables() else self._program(),
             "env": as_environment(self.env_vars if isinstance(self.env_vars, dict) else plain) or None,
             "executorConfig": self._pod([each for each in variables if each.name not in plain]),
             "queuedTimeout": self.startup_timeout_seconds,
             "skipOnExitCode": listed(self.skip_on_exit_code) or None,
         }
+
+    def _program(self) -> dict[str, Any]:
+        return _given(command=self.cmds, args=self.arguments)
+
+    def _expands_variables(self) -> bool:
+        """Kubernetes fills in `$(NAME)`, but a task's own command is handed to it escaped. A podOverride is not."""
+        text = " ".join(map(str, (*(self.cmds or ()), *(self.arguments or ()))))
+        if not re.search(r"\$\([A-Z_][A-Z0-9_]*\)", text):
+            return False
+        if is_template(text):
+            raise Unsupported("$(NAME) together with templates in cmds and arguments; let a shell read $NAME")
+        return True
 
     def _pod(self, env: list[Any]) -> dict[str, Any]:
         env_from = [*listed(self.env_from), *({"configMapRef": {"name": name}} for name in listed(self.configmaps))]
@@ -139,6 +154,7 @@ class KubernetesPodOperator(BaseOperator):
 
     def _rest_of_spec(self) -> dict[str, Any]:
         container = _given(
+            **(self._program() if self._expands_variables() else {}),
             securityContext=self.container_security_context,
             ports=self.ports,
             # A container task's result is its termination message.

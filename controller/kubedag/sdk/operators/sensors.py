@@ -13,6 +13,7 @@ from kubedag.sdk.exceptions import (
     AirflowSkipException,
     AirflowTaskTimeout,
 )
+from kubedag.sdk.helpers import FSHook
 from kubedag.sdk.operators.bash import RunsCommand
 from kubedag.sdk.operators.python import CallsFunction
 from kubedag.worker.sensors import PokeReturnValue
@@ -124,10 +125,5 @@ class FileSensor(BaseSensorOperator):
     def poke(self, context: Context) -> bool:
         from glob import glob
 
-        from kubedag.worker.variables import Connection
-
-        base = "/"
-        if self.fs_conn_id != "fs_default" or "AIRFLOW_CONN_FS_DEFAULT" in os.environ:
-            base = Connection.get(self.fs_conn_id).extra_dejson.get("path", "")
-        found = glob(os.path.join(base, self.filepath), recursive=self.recursive)
+        found = glob(os.path.join(FSHook(self.fs_conn_id).get_path(), self.filepath), recursive=self.recursive)
         return any(os.path.isfile(path) or any(files for _, _, files in os.walk(path)) for path in found)

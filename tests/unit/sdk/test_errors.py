@@ -1,0 +1,110 @@
+"""What the compiler refuses, and that it says where."""
+
+import json
+
+import pytest
+
+from kubedag.compiler.files import compile_files
+from kubedag.compiler.options import Options
+from tests.unit.sdk.conftest import IMPORTS
+
+# The fourth line of a file, inside a Dag, and what its error must say.
+REFUSED = {
+    "from airflow.sdk import Asset": "airflow.sdk.Asset is not supported: assets",
+    "from airflow.providers.postgres.hooks.postgres import PostgresHook": "PostgresHook is not supported: other prov",
+    "def later(): from airflow.triggers.base import BaseTrigger": "BaseTrigger is not supported: custom triggers",
+    "def execute(self, context): self.defer(trigger=None)": "self.defer is not supported",
+    "def later(): Variable.set('a', 'b')": "Variable.set is not supported",
+    "task.virtualenv(requirements=[])": "not supported: @task.virtualenv",
+    "EmptyOperator(task_id='t', outlets=['x'])": "task 't': outlets is not supported",
+    "EmptyOperator(task_id='t', run_as_user='root')": "pass --ignore run_as_user",
+    "EmptyOperator(task_id='t', retires=3)": "EmptyOperator has no argument 'retires'",
+    "BashOperator.partial(task_id='t').expand(command=['x'])": "BashOperator has no argument 'command'",
+    "BashOperator(task_id='t')": "needs the argument 'bash_command'",
+    "BashOperator(task_id='t', bash_command='absent.sh')": "the template 'absent.sh' is not beside",
+    "BashOperator(task_id='t', bash_command='{{ ds')": "bad template",
+    "EmptyOperator(task_id='t', trigger_rule='sometimes')": "task 't': triggerRule",
+    "EmptyOperator(task_id='t'), EmptyOperator(task_id='t')": "already has a task or group 't'",
+    "EmptyOperator(task_id='t', executor_config={'imag': 'x'})": "did you mean 'image'",
+    "t = EmptyOperator(task_id='t'); t >> t": "cycle",
+    "EmptyOperator(task_id='t') >> task(print)": "call it first",
+    "list(task(print)())": "use .expand()",
+    "RetryRule('ValueError')": "ValueError: the exception 'ValueError' of a retry rule is not a dotted path",
+    "WaitSensor(task_id='t', time_to_wait=1, pre_execute=print)": "Python code in a WaitSensor",
+    "KubernetesPodOperator(task_id='t', image='a', cmds=[str(datetime.now())])": "container depends on the clock",
+    "KubernetesPodOperator(task_id='t', image='a', cmds=[Variable.get('pw')])": "the value of Variable 'pw'",
+    "[EmptyOperator(task_id=x) for x in Variable.get('ids').split(',')]": "the value of Variable 'ids'",
+    "Connection.get('db').password == 'x'": "the value of connection 'db'",
+    "other = DAG('other', fail_fast=True)": "fail_fast is not supported",
+    "other = DAG('other', schedule='every day')": "schedule",
+    "import absent_library": "No module named 'absent_library'",
+    "import absent_library; absent_library.connect()": "absent_library.connect is used while the file is read",
+    "import sys; sys.exit(3)": "calls sys.exit(3)",
+    "def (": "SyntaxError",
+}
+
+
+@pytest.fixture(scope="module")
+def errors(tmp_path_factory):
+    root = tmp_path_factory.mktemp("refused")
+    paths = [root / f"f{number}.py" for number in range(len(REFUSED))]
+    for path, line in zip(paths, REFUSED, strict=True):
+        path.write_text(f"{IMPORTS}\nwith DAG('{path.stem}'):\n    {line}\n")
+    remarks = [each for each in compile_files(paths).remarks if each.level == "error"]
+    return {
+        line: [each for each in remarks if each.file == str(path)] for path, line in zip(paths, REFUSED, strict=True)
+    }
+
+
+@pytest.mark.parametrize("line", REFUSED)
+def test_an_error_names_the_file_the_line_and_the_cause(errors, line):
+    (error,) = errors[line]
+    assert REFUSED[line] in error.message
+    assert error.line == 4
+
+
+def test_an_ignored_argument_is_still_warned_of(compiled):
+    result = compiled("with DAG('d'): EmptyOperator(task_id='t', run_as_user='x')", ignore=["run_as_user"])
+    assert "run_as_user has no effect" in result.warnings[0]
+    assert result.tasks
+
+
+def test_an_exception_that_cannot_be_resolved_only_warns(compiled):
+    result = compiled(
+        "with DAG('d'): EmptyOperator(task_id='t', retry_policy=ExceptionRetryPolicy([RetryRule('absent.Error')]))"
+    )
+    assert "absent.Error cannot be resolved" in result.warnings[0]
+    assert result.tasks["t"]["retryPolicy"]["rules"][0]["exception"] == ["absent.Error"]
+
+
+def test_no_file_hides_or_disturbs_another(write, kubedag):
+    write("dags/a.py", "import time; time.sleep(600)", imports=True)
+    write("dags/b.py", "import os; os._exit(0)", imports=True)
+    write("dags/c.py", "print('noise'); DAG.max_active_runs = 1; raise RuntimeError('broken')", imports=True)
+    write("dags/d.py", "dag = DAG('good')", imports=True)
+    write("dags/e.py", "from d import dag\nagain = DAG('twice')", imports=True)
+    write("dags/f.py", "dag = DAG('twice')", imports=True)
+    write("dags/.airflowignore", "old/  # gone\n.*_draft\\.py")
+    for name in ("dags/old/g.py", "dags/h_draft.py", "dags/.hidden/i.py"):
+        write(name, "raise RuntimeError", imports=True)
+    write("dags/script.py", "raise RuntimeError")
+    done = kubedag("compile", "dags", "--timeout", 5, "-o", "json")
+    specs = [each["spec"] for each in json.loads(done.stdout)["items"]]
+    assert [(spec["dagId"], spec.get("maxActiveRuns")) for spec in specs] == [("good", None), ("twice", None)]
+    assert done.returncode == 1
+    assert done.stderr.splitlines() == [
+        "noise",
+        "dags/a.py: error: it was not read within 5 s; move slow work into tasks, or raise --timeout",
+        "dags/b.py: error: the process ended while the file was read",
+        "dags/c.py:2: error: RuntimeError: broken",
+        "dags/f.py:2: error: the Dag 'twice' is also defined at dags/e.py:3",
+    ]
+
+
+def test_a_file_that_is_absent_or_has_no_dag_is_an_error(write):
+    paths = [
+        write("flow.py", "@dag\ndef never_called(): ...", imports=True).with_name(name) for name in ("flow.py", "x.py")
+    ]
+    first, second = compile_files(paths, Options()).remarks
+    assert "it defines no Dag" in first.message
+    assert "No such file" in second.message
