@@ -2,7 +2,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo test lint generate up down env bench image
+.PHONY: help demo test lint generate up down env bench chaos soak image
 
 PYTHON ?= python3
 VENV := .venv/.installed
@@ -46,6 +46,12 @@ env: ## Print exports for kubectl, helm and kubedag: eval "$(make -s env)"
 
 bench: up ## Run the benchmarks beside their peers; ONLY=chain,fan picks some, SCALE=0.1 shrinks them
 	$(IN_CLUSTER) python -m bench $(if $(ONLY),--only $(ONLY)) $(if $(SCALE),--scale $(SCALE))
+
+chaos: up ## Run random Dags under faults; RUNS=300, SEED=1, and RESTART_API=1 to restart the native API server too
+	$(IN_CLUSTER) python -m tests.chaos $(if $(RUNS),--runs $(RUNS)) $(if $(SEED),--seed $(SEED)) $(if $(RESTART_API),--restart-api)
+
+soak: up ## Check that objects and memory level off over 5,000 runs
+	$(IN_CLUSTER) python -m bench.soak $(if $(RUNS),--runs $(RUNS))
 
 image: ## Build and push the image: make image IMAGE=registry.example/kubedag:0.1.0
 	$(if $(IMAGE),,$(error give the image's name: make image IMAGE=registry.example/kubedag:0.1.0))
