@@ -4,10 +4,26 @@ import argparse
 import os
 import platform
 import sys
+import time
+import traceback
 
 from bench.harness import Bench
-from bench.report import table
+from bench.report import HEADING, line
 from bench.scenarios import SCENARIOS
+
+
+def _measure(bench: Bench, name: str) -> bool:
+    """Prints each row as it comes. A failure costs only the rest of this scenario."""
+    began = time.monotonic()
+    try:
+        for row in SCENARIOS[name](bench):
+            print(line(row), flush=True)
+    except Exception:
+        traceback.print_exc()
+        return False
+    finally:
+        print(f"{name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
+    return True
 
 
 def main() -> None:
@@ -21,16 +37,14 @@ def main() -> None:
         parser.error(f"no scenario {', '.join(unknown)}; choose from {', '.join(SCENARIOS)}")
 
     bench = Bench(arguments.scale, with_airflow=not arguments.no_airflow)
-    rows = []
-    try:
-        for name in chosen:
-            print(f"Measuring {name}", file=sys.stderr)
-            rows += SCENARIOS[name](bench)
-    finally:  # a late failure keeps the earlier figures
-        print(table(rows))
-        print(f"\nScale {bench.scale:g}, on {os.cpu_count()} {platform.machine()} cores.")
-        if bench.noisy_starts:
-            print(f"The machine was busy at the start of {bench.noisy_starts} measurements.")
+    print(HEADING)
+    with bench.at_end:
+        failed = [name for name in SCENARIOS if name in chosen and not _measure(bench, name)]
+    print(f"\nScale {bench.scale:g}, on {os.cpu_count()} {platform.machine()} cores.")
+    if bench.noisy_starts:
+        print(f"The machine was busy at the start of {bench.noisy_starts} measurements.")
+    if failed:
+        sys.exit(f"Not measured to the end: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -4,15 +4,16 @@ import math
 import secrets
 import statistics
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
 import psutil
-from kubernetes import config
+from kubernetes import client, config
 from kubernetes.dynamic import DynamicClient
 
 from bench import peers
-from bench.cluster import Namespace, kubectl
+from bench.cluster import CALLS_AT_ONCE, Namespace, kubectl
+from bench.release import Release
 
 WIDTH = 32
 _QUIET_PERCENT = 20
@@ -25,14 +26,19 @@ class Bench:
         self.fan_size = self.scaled(100)
         self.noisy_starts = 0
         self.with_airflow = with_airflow and peers.airflow_can_run()
-        self._client = DynamicClient(config.new_client_from_config())
+        # Undoes, when every scenario has run, what is shared or slow to remove.
+        self.at_end = ExitStack()
+        configuration = client.Configuration()
+        config.load_kube_config(client_configuration=configuration)
+        configuration.connection_pool_maxsize = 2 * CALLS_AT_ONCE
+        self._client = DynamicClient(client.ApiClient(configuration))
 
     def scaled(self, size: int) -> int:
         return math.ceil(size * self.scale)
 
     def await_quiet(self) -> None:
         """The kubelet is busy removing pods for a while after they are gone."""
-        if not any(psutil.cpu_percent(interval=1) < _QUIET_PERCENT for _ in range(self.scaled(120))):
+        if not any(psutil.cpu_percent(interval=1) < _QUIET_PERCENT for _ in range(self.scaled(60))):
             self.noisy_starts += 1
 
     @contextmanager
@@ -45,6 +51,16 @@ class Bench:
             yield Namespace(self._client, name)
         finally:
             kubectl("delete", "namespace", name)
+
+    def namespace_apart(self) -> Namespace:
+        """One that the shared release leaves alone. Removing many objects is slow, so it stays to the end."""
+        name = f"apart-bench-{secrets.token_hex(3)}"
+        kubectl("create", "namespace", name)
+        self.at_end.callback(kubectl, "delete", "namespace", name, "--wait=false")
+        return Namespace(self._client, name)
+
+    def release(self, **values: object) -> Release:
+        return Release(self.namespace_apart(), values)
 
     def median(self, repeats: int, measure: Callable[[Namespace], float]) -> float:
         seconds = []

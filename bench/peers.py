@@ -1,15 +1,21 @@
-"""What kubedag is set beside. In both, every task runs `true`."""
+"""What kubedag is set beside. Every task runs `true`."""
 
 import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
-from bench.cluster import BenchError, Namespace, kubectl
+import psutil
+
+from bench.cluster import BenchError, Namespace, kubectl, side_by_side
+from kubedag.api.base import Json
 from kubedag.api.builtin import Pod
+from kubedag.api.taskinstance import TaskInstance
 
 _AIRFLOW = Path(__file__).parent.parent / "hack" / "airflow-peer"
+_AIRFLOW_PROCESS_IDS = Path("/var/tmp/airflow-peer/pids")
 _BARE_POD = {
     "restartPolicy": "Never",
     "automountServiceAccountToken": False,
@@ -38,9 +44,29 @@ def time_bare_pods(namespace: Namespace, count: int, width: int) -> float:
     return time.monotonic() - began
 
 
+def time_bare_writes(namespace: Namespace, like: Json, count: int) -> float:
+    """Seconds to create so many copies of a TaskInstance, and to write the status of each once."""
+
+    def write(number: int) -> None:
+        body = TaskInstance.manifest(
+            namespace.name, f"bare-{number}", labels=like["metadata"]["labels"], spec=like["spec"]
+        )
+        namespace.put_status(TaskInstance, namespace.post(TaskInstance, body) | {"status": like["status"]})
+
+    began = time.monotonic()
+    side_by_side(write, count)
+    return time.monotonic() - began
+
+
 def airflow_can_run() -> bool:
     """It is set up inside the native node's network, which kind does not have."""
     return kubectl("config", "current-context").strip() == "sandbox"
+
+
+@cache
+def airflow_command() -> str:
+    """The `airflow` command, installed if need be, for what needs none of its servers."""
+    return subprocess.check_output([_AIRFLOW, "command"], text=True).splitlines()[-1]
 
 
 @contextmanager
@@ -51,6 +77,12 @@ def airflow_started(chain: int, fan: int) -> Iterator[None]:
         yield
     finally:
         subprocess.run([_AIRFLOW, "down"], check=True)
+
+
+def airflow_bytes() -> int:
+    """The proportional set size of its scheduler, API server and Dag processor, without its database."""
+    parts = [psutil.Process(int(each)) for each in _AIRFLOW_PROCESS_IDS.read_text().split()]
+    return sum(each.memory_full_info().pss for part in parts for each in (part, *part.children(recursive=True)))
 
 
 def time_airflow(dag: str) -> float:

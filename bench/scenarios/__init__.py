@@ -1,18 +1,41 @@
 """One module for each scenario."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from bench.harness import Bench
 from bench.report import Row
-from bench.scenarios import backfill, chain, deferred, fan, lateness, mapped, oom, pages
+from bench.scenarios import (
+    authoring,
+    backfill,
+    chain,
+    deferred,
+    fan,
+    functions,
+    large,
+    lateness,
+    mapped,
+    oom,
+    pages,
+    schedules,
+    throughput,
+)
 
-SCENARIOS: dict[str, Callable[[Bench], list[Row]]] = {
+SCENARIOS: dict[str, Callable[[Bench], Iterable[Row]]] = {
     "chain": chain.run,
     "fan": fan.run,
+    "functions": functions.run,
+    "authoring": authoring.run,
     "oom": oom.run,
     "lateness": lateness.run,
     "backfill": backfill.run,
     "mapped": mapped.run,
     "deferred": deferred.run,
     "pages": pages.run,
+    "throughput": throughput.run,
+    "schedules": schedules.run,
+    # These share one release and leave it many objects, so they come last.
+    "empty": large.empty,
+    "beside": large.beside,
+    "memory": large.memory,
+    "restart": large.restart,
 }
