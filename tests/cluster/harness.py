@@ -10,9 +10,9 @@ import time
 from datetime import datetime
 from functools import cache
 from pathlib import Path
+from textwrap import dedent, indent
 
 import httpx
-import yaml
 
 ROOT = Path(__file__).parents[2]
 API_VERSION = "kubedag.io/v1alpha1"
@@ -52,7 +52,9 @@ def api():
     context = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     with tempfile.NamedTemporaryFile() as identity:
-        identity.write(b"".join(base64.b64decode(user[part]) for part in ("client-certificate-data", "client-key-data")))
+        identity.write(
+            b"".join(base64.b64decode(user[part]) for part in ("client-certificate-data", "client-key-data"))
+        )
         identity.flush()
         context.load_cert_chain(identity.name)
     return httpx.Client(base_url=cluster["server"], verify=context, trust_env=False, timeout=60)
@@ -113,7 +115,7 @@ class Space:
         return command("kubedag", *arguments, *where, code=code)
 
     def apply(self, *manifests):
-        return self.kubectl("apply", "--filename=-", stdin=yaml.safe_dump_all(manifests))
+        return self.kubectl("apply", "--filename=-", stdin="".join(map(json.dumps, manifests)))
 
     def path(self, plural, name=""):
         root = "/api/v1" if plural in _CORE else f"/apis/{API_VERSION}"
@@ -151,6 +153,9 @@ class Space:
         listed = [each for each in self.list("dagruns", f"kubedag.io/dag={dag}") if "logicalDate" in each["status"]]
         listed.sort(key=lambda each: each["status"]["logicalDate"])
         return [Run(self, dag, each["metadata"]["name"]) for each in listed]
+
+    def await_runs(self, count, dag="flow"):
+        return eventually(lambda: len(found := self.runs(dag)) == count and found)
 
     def ask(self, kind, **spec):
         """Makes a Request or an Answer, and gives its status once it is acknowledged."""
@@ -210,3 +215,22 @@ class Run:
 
     def log(self, task, *options):
         return self.space.kubedag("tasks", "logs", self.dag, task, self.name, *options).stdout
+
+
+def python(task_id, body, arguments="", **fields):
+    """A task whose `main` has the given lines."""
+    source = f"import os, signal, subprocess, time\ndef main({arguments}):\n{indent(dedent(body).strip(), '    ')}\n"
+    return {"id": task_id, "python": {"source": source}, **fields}
+
+
+def first_try(command_, otherwise="true"):
+    """A shell command that does one thing on try 1, and another after."""
+    return f'if [ "$AIRFLOW_CTX_TRY_NUMBER" = 1 ]; then {command_}; else {otherwise}; fi'
+
+
+RETRY_AT_ONCE = {"retries": 1, "retryDelay": 0}
+
+
+def most_at_once(statuses):
+    spans = [(moment(each["startDate"]), moment(each["endDate"])) for each in statuses]
+    return max(sum(start <= at < end for start, end in spans) for at, _ in spans)

@@ -101,6 +101,9 @@ class Event(Object):
     kind = "Event"
     plural = "events"
 
+    reason: str = ""
+    message: str = ""
+
 
 class ControllerRevision(Object):
     """An immutable copy of a Dag's spec, in `data["spec"]`."""

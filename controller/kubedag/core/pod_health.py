@@ -168,7 +168,7 @@ def _deadlines(attempt: Attempt) -> list[tuple[datetime, Ending]]:
         deadlines.append((started + attempt.task.execution_timeout, endings.timed_out(attempt.task)))
     if not started and seen.pod and (attempt.record.supervised or not seen.pod.started):
         created = max(filter(None, (attempt.status.queued_at, seen.pod.metadata.creation_timestamp)))
-        _, why = obstacle(seen.pod) or ("", "Its worker did not claim the try")
+        _, why = obstacle(seen.pod) or ("", attempt.status.message or "Its worker did not claim the try")
         message = f"Its pod did not start within the queuedTimeout of {format_duration(attempt.queued_timeout)}. {why}"
         since = max(created, attempt.heard_at) if seen.pod.started else created
         deadlines.append((since + attempt.queued_timeout, Ending(Kind.FAILED, "QueuedTimeout", message)))

@@ -137,9 +137,10 @@ class Progress:
 
     def _expanding(self, task: str) -> bool:
         """No index starts before all exist, or the task could look finished while some are still to be made."""
-        width = self.width(task) if task in self.plan.expansion else 0
-        statuses = self._statuses[task]
-        return isinstance(width, int) and width > 0 and (-1 in statuses or len(statuses) < width)
+        width, statuses = self.width(task) if task in self.plan.expansion else None, self._statuses[task]
+        if not isinstance(width, int):
+            return False
+        return (-1 in statuses or len(statuses) < width) if width else -1 not in statuses
 
     def shape_changes(self) -> tuple[list[Slot], list[Slot]]:
         """The instances to create, and those to delete after that."""
@@ -154,7 +155,7 @@ class Progress:
                 if self._expanding(task):
                     missing += [(task, index) for index in range(width) if index not in statuses]
                     surplus += [(task, -1)] if -1 in statuses else []
-            elif not statuses or (width == 0 and -1 not in statuses):
+            elif not statuses or self._expanding(task):
                 missing.append((task, -1))
             if size == len(missing) + len(surplus):
                 self._unchecked.discard(task)
@@ -171,7 +172,7 @@ class Progress:
         if task not in self.plan.tasks or (index >= 0 and task not in self.plan.expansion):
             return Verdict(State.REMOVED, "NotInDag", "The run's version of the Dag has no such task.")
         width = self.width(task) if task in self.plan.expansion else None
-        if self._expanding(task) or (width == 0 and -1 not in self._statuses[task]):
+        if self._expanding(task):
             return WAIT
         if isinstance(width, int) and index >= width:
             return Verdict(State.REMOVED, "NotInInput", f"The input now has only {width} items.")

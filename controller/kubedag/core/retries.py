@@ -73,7 +73,7 @@ def after_failure(subject: Subject, status: TryStatus, ending: Ending, now: date
 
 def retry_delay(subject: Subject, failed_try: int) -> timedelta:
     task, backoff = subject.task, subject.task.retry_exponential_backoff
-    if not backoff:
+    if backoff is not True and backoff in (0, 1):
         return task.retry_delay
     seconds = max(1, math.ceil(_grown(task.retry_delay, 2.0 if backoff is True else backoff, failed_try - 1)))
     if task.retry_jitter:

@@ -46,8 +46,16 @@ class MemoryApi:
         return self.objects.get((kind, namespace, name))
 
     async def list(
-        self, kind: type[Object], namespace: str = "", *, labels: str = "", metadata_only: bool = False
+        self,
+        kind: type[Object],
+        namespace: str = "",
+        *,
+        labels: str = "",
+        fields: str = "",
+        metadata_only: bool = False,
     ) -> AsyncIterator[Json]:
+        if fields:  # only a kubelet's Events are asked for so, and there are none
+            return
         label, _, value = labels.partition("=")
         for (stored_kind, stored_namespace, _), body in tuple(self.objects.items()):
             selected = not labels or body["metadata"].get("labels", {}).get(label) == value

@@ -3,10 +3,11 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from http import HTTPStatus
 
 from kubedag.api import limits, names
-from kubedag.api.builtin import Pod
+from kubedag.api.builtin import Event, Pod
 from kubedag.api.states import State
 from kubedag.api.taskinstance import Tried
 from kubedag.api.tries import PodRecord, TryStatus
@@ -27,6 +28,7 @@ _REJECTIONS = (
     HTTPStatus.UNPROCESSABLE_ENTITY,
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
 )
+_SLOW_START = timedelta(seconds=5)
 # Refusals that pass by themselves, by a part of their message.
 _PASSING = {
     "exceeded quota": "QuotaExceeded",
@@ -142,7 +144,7 @@ async def _advance(ctx: Context, job: Job, attempt: pod_health.Attempt, pod: Pod
         await mark_started(ctx, job)
         status = status.but(pod=record.but(uid=pod.uid))
     if status.state is State.QUEUED:
-        reason, message = pod_health.obstacle(pod) or (None, None)
+        reason, message = pod_health.obstacle(pod) or await _warning_about(ctx, job, pod) or (None, None)
         if reason and reason != status.reason:
             ctx.events.record(job.subject, reason, message, warning=True)
         status = status.but(reason=reason, message=message and message[: limits.MESSAGE_CHARACTERS])
@@ -150,6 +152,20 @@ async def _advance(ctx: Context, job: Job, attempt: pod_health.Attempt, pod: Pod
     others = [gate for gate in pod.spec.scheduling_gates if gate["name"] != GATE]
     if len(others) < len(pod.spec.scheduling_gates):
         await ctx.cluster.patch(pod, {"spec": {"schedulingGates": others or None}})
+
+
+async def _warning_about(ctx: Context, job: Job, pod: Pod) -> tuple[str, str] | None:
+    """A volume that cannot be mounted or a sandbox that cannot be made shows only in the pod's Events."""
+    waited = ctx.now() - (job.status.queued_at or ctx.now())
+    if pod.started or pod.spec.node_name is None:
+        return None
+    ctx.wake_at(job.subject, ctx.now() + min(max(waited / 2, _SLOW_START), 6 * _SLOW_START))
+    if waited < _SLOW_START:
+        return None
+    listed = ctx.cluster.api.list(Event, pod.namespace, fields=f"involvedObject.uid={pod.uid},type=Warning")
+    warnings = [Event.model_validate(body) async for body in listed]
+    newest = max(warnings, key=lambda event: int(event.metadata.resource_version), default=None)
+    return (newest.reason, newest.message) if newest else None
 
 
 async def mark_started(ctx: Context, job: Job) -> None:

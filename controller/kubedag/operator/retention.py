@@ -11,7 +11,7 @@ from kubedag.history import VersionLost
 from kubedag.operator.context import Context
 
 # Whoever waits for a run gets to see its end.
-_GRACE = timedelta(seconds=60)
+_GRACE = timedelta(seconds=10)
 
 
 async def keep(ctx: Context, run: DagRun) -> None:

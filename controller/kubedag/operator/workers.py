@@ -54,6 +54,11 @@ class Workers:
             raise Refused
         return Worker(ticket, hashlib.sha256(secret.encode()).hexdigest()[:32])
 
+    def vet(self, worker: Worker) -> None:
+        """Refuses whoever has never held the attempt."""
+        if not self._holds_claim(worker, self._subject(worker)[0]):
+            raise Refused
+
     def _subject(self, worker: Worker) -> tuple[Tried, DagRun]:
         ticket, cache = worker.ticket, self._ctx.cache
         subject = (cache.instances if ticket.kind == TaskInstance.kind else cache.callbacks).get(

@@ -1,0 +1,65 @@
+import hashlib
+import subprocess
+
+import pytest
+
+from tests.cluster.harness import BUSYBOX, RETRY_AT_ONCE, command, eventually, first_try
+
+IMAGES = pytest.mark.parametrize("image", [{}, BUSYBOX], ids=["supervised", "busybox"])
+
+
+def own_lines(log):
+    return [line for line in log.splitlines() if not line.startswith("[kubedag] ")]
+
+
+@IMAGES
+def test_a_50_mb_log_is_whole(space, image):
+    script = "awk 'BEGIN { for (n = 0; n < 50000; n++) printf \"%0999d\\n\", n }'"
+    run = space.start([{"id": "talk", "bash": script, "executorConfig": image}]).finish("success")
+
+    lines = own_lines(run.log("talk"))
+    assert (len(lines), hashlib.sha256("".join(lines).encode()).digest()) == (
+        50000,
+        hashlib.sha256("".join(f"{n:0999}" for n in range(50000)).encode()).digest(),
+    )
+    assert run.result("talk") == f"{49999:0999}"
+
+
+@IMAGES
+def test_a_force_deleted_pods_log_survives_and_each_try_has_its_own(space, image):
+    script = first_try("echo before; sleep 600", "echo again")
+    run = space.start([{"id": "a", "bash": script, "executorConfig": image, **RETRY_AT_ONCE}])
+    pod = run.pod_printing("a", "before")
+    eventually(lambda: "before" in run.log("a"))
+    space.kubectl("delete", "pod", pod, "--force", "--grace-period=0")
+
+    assert run.finish("success").tries("a") == [("failed", "HeartbeatTimeout", "PodDeleted"), ("success", None, None)]
+    first = run.log("a", "--try-number", "1")
+    assert own_lines(first)[0] == "before"
+    assert "may be missing" in first
+    assert own_lines(run.log("a")) == ["again"]
+
+
+def test_following_prints_while_the_task_runs_and_ends_with_it(space):
+    run = space.start([{"id": "a", "bash": "echo early; until [ -e /tmp/go ]; do sleep 0.1; done; echo late"}])
+    pod = run.until("a", state="running")["pod"]["name"]
+    following = ["kubedag", "tasks", "logs", "-n", space.name, "flow", "a", run.status["runId"], "--follow"]
+    with subprocess.Popen(following, stdout=subprocess.PIPE, text=True) as process:
+        assert "early\n" in iter(process.stdout.readline, "")
+        space.kubectl("exec", pod, "--", "touch", "/tmp/go")
+
+        assert own_lines(process.stdout.read()) == ["late"]
+    assert process.returncode == 0
+
+
+def test_logs_are_only_for_those_whom_rbac_allows(space):
+    run = space.start([{"id": "a", "bash": "echo secret"}]).finish("success")
+    for account in ("viewer", "stranger"):
+        space.kubectl("create", "serviceaccount", account)
+    space.kubectl(
+        "create", "rolebinding", "viewer", "--clusterrole=kubedag-viewer", f"--serviceaccount={space.name}:viewer"
+    )
+    reading = ("kubedag", "tasks", "logs", "-n", space.name, "flow", "a", run.name, "--service-account")
+
+    assert "secret" in command(*reading, "viewer").stdout
+    assert "secret" not in command(*reading, "stranger", code=1).stdout

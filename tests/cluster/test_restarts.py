@@ -1,0 +1,85 @@
+"""The controller is killed, and history outlives objects."""
+
+import json
+
+from tests.cluster.harness import BUSYBOX, Run, eventually
+
+UNTIL_TOLD = "echo began; until [ -e /tmp/go ]; do sleep 0.1; done; echo ended"
+
+
+def test_a_run_finishes_after_the_controller_is_killed_and_no_task_runs_twice(apart):
+    apart.install({"heartbeatTimeout": "8s", "heartbeatInterval": "1s"})
+    apart.dag([{"id": "slow", "wait": {"duration": "8s"}}], name="child")
+    ends_meanwhile, goes_on = ["supervised", "busybox"], "patient"
+    run = apart.start(
+        [
+            {"id": "supervised", "bash": UNTIL_TOLD, "onSuccess": {"bash": "true"}},
+            {"id": "busybox", "bash": UNTIL_TOLD, "executorConfig": BUSYBOX},
+            {"id": "patient", "bash": UNTIL_TOLD},
+            {"id": "timer", "wait": {"duration": "8s"}},
+            {"id": "ask", "input": {"subject": "Go on?"}},
+            {"id": "call", "triggerDag": {"dag": "child", "waitForCompletion": True}},
+            {"id": "last", "upstream": [*ends_meanwhile, goes_on, "ask"], "bash": "echo {{ ti.xcom_pull('busybox') }}"},
+        ]
+    )
+    pods = {task: run.pod_printing(task, "began") for task in (*ends_meanwhile, goes_on)}
+    apart.stop_controller()
+    for task in ends_meanwhile:
+        apart.kubectl("exec", pods[task], "--", "touch", "/tmp/go")
+    apart.create("Answer", {"dagRun": run.name, "taskId": "ask", "options": ["Approve"]})
+    apart.kubectl("exec", pods[goes_on], "--", "sleep", "9")
+    apart.start_controller()
+    run.until("supervised", state="success")
+    apart.kubectl("exec", pods[goes_on], "--", "touch", "/tmp/go")
+
+    run.finish("success")
+    assert {(each["status"]["tryNumber"], each["status"]["attempt"]) for each in run.instances()} == {(1, 0), (1, 1)}
+    assert run.result("last") == run.result("supervised") == "ended"
+    for task in pods:
+        assert run.log(task).splitlines()[1:] == ["began", "ended"]
+    assert len(apart.runs("child")) == 1
+    eventually(lambda: [each["status"]["state"] for each in apart.list("callbacks")] == ["success"])
+
+
+def test_archived_runs_are_listed_read_counted_and_cleared(apart):
+    apart.install({"keepRunsPerDag": 1})
+    task = {"id": "a", "bash": "echo ran {{ ds }}; test {{ ds }} != 2024-01-01 -o {{ ti.try_number }} = 2"}
+    tasks = [task, {"id": "b", "bash": "echo {{ ti.try_number }}"}]
+    apart.dag(tasks, schedule="@daily", startDate="2024-01-01", endDate="2024-01-03", catchup=True, maxActiveRuns=1)
+    named = apart.trigger(name="by-gitops", logicalDate="2023-01-01").finish("success")
+
+    def history():
+        listed = json.loads(apart.kubedag("dags", "list-runs", "flow", "-o", "json").stdout)
+        return sorted((each["logicalDate"][:10], each["state"]) for each in listed)
+
+    eventually(lambda: len(apart.list("taskinstances")) == 2 and len(history()) == 4 and len(apart.runs()) == 2)
+    assert (named.status["state"], named.instances()) == ("success", [])
+    assert "ran 2023-01-01" in named.log("a")
+    assert history()[1] == ("2024-01-01", "failed")
+
+    apart.dag([{**task, "dependsOnPast": True}, tasks[1]], schedule="@daily", startDate="2900-01-01")
+    follower = apart.trigger(logicalDate="2024-01-01T12:00:00Z")
+    follower.until("a", reason="DependsOnPast")
+    apart.kubedag("tasks", "clear", "flow", "--end-date", "2024-01-01", "--only-failed", "--yes")
+    follower.finish()
+    assert history()[1] == ("2024-01-01", "success")
+    first = Run(apart, "flow", "scheduled__2024-01-02T00:00:00+00:00")
+    assert "ran 2024-01-01" in first.log("a", "--try-number", "1")
+    assert apart.kubedag("tasks", "xcom", "flow", "b", first.name).stdout.strip().strip('"') == "1"
+
+
+def test_objects_restored_from_a_backup_run_nothing_again(space):
+    schedule = {"schedule": "@daily", "startDate": "2024-01-01", "endDate": "2024-01-02", "catchup": True}
+    space.dag([{"id": "a", "bash": "echo ran"}], **schedule)
+    space.trigger(name="by-hand").finish("success")
+    before = {run.name: run.finish("success").status for run in space.await_runs(3)}
+    backup = json.loads(space.kubectl("get", "dags,dagruns", "--output=json"))["items"]
+    space.kubectl("delete", "dag", "flow", "--cascade=foreground")
+    for each in backup:
+        each["metadata"] = {field: each["metadata"].get(field) for field in ("name", "labels", "annotations")}
+    space.apply(*backup)
+
+    restored = space.await_runs(3)
+    assert {run.name: run.status for run in restored} == before
+    assert not space.list("taskinstances")
+    assert "ran" in restored[0].log("a")

@@ -1,0 +1,90 @@
+"""What stands between one life of the controller and the world: delays, errors, lost replies and its own death."""
+
+import asyncio
+from dataclasses import dataclass
+
+from kubedag.api.builtin import Event
+from kubedag.kube import ApiError
+
+
+@dataclass(frozen=True)
+class Faults:
+    """Chances for each call or event."""
+
+    crash: float = 0
+    error: float = 0
+    late_event: float = 0
+    twin_worker: float = 0
+    # Counts the moments before and after each write, and dies at this one.
+    crash_at: int | None = None
+
+
+NONE, ALL = Faults(), Faults(crash=0.02, error=0.05, late_event=0.3, twin_worker=0.2)
+
+
+class MemoryStore:
+    def __init__(self):
+        self.files = {}
+
+    async def read(self, key, start=0, limit=None):
+        return self.files[key][start:][:limit] if key in self.files else None
+
+    async def list(self, folder):
+        inside = {key[len(folder) + 1 :]: data for key, data in self.files.items() if key.startswith(f"{folder}/")}
+        return {path.partition("/")[0]: 0 if "/" in path else len(data) for path, data in inside.items()}
+
+    async def put(self, key, data):
+        self.files[key] = data
+
+    async def append(self, key, offset, data, *, durable=False):
+        stored = self.files.get(key, b"")
+        known = 0 if offset is None else len(stored) - offset
+        self.files[key] = stored + data[known:] if known >= 0 else stored
+        return len(self.files[key])
+
+    async def delete(self, key):
+        self.files = {path: data for path, data in self.files.items() if not f"{path}/".startswith(f"{key}/")}
+
+
+class Life:
+    """Once it is over, no call of that controller has any effect."""
+
+    def __init__(self, world):
+        self._world = world
+        self.over = asyncio.Event()
+
+    async def _moment(self, *, of_write):
+        world = self._world
+        await asyncio.sleep(world.random.uniform(0.001, 0.01))
+        if of_write and not self.over.is_set():
+            world.moments += 1
+            if world.moments == world.faults.crash_at or world.happens(world.faults.crash):
+                self.over.set()
+        if self.over.is_set():
+            raise asyncio.CancelledError
+
+    async def call(self, method, arguments, options, *, writes, may_fail):
+        world = self._world
+        writes = writes and arguments[0] is not Event
+        await self._moment(of_write=writes)
+        if may_fail and world.happens(world.faults.error):
+            raise ApiError(world.random.choice([0, 429, 500]), "refused")
+        answer = await method(*arguments, **options)
+        await self._moment(of_write=writes)
+        if may_fail and world.happens(world.faults.error):
+            raise ApiError(0, "the reply was lost")
+        return answer
+
+
+class Through:
+    """An API or a store, as one life of the controller reaches it."""
+
+    def __init__(self, life, target, *, may_fail):
+        self._life, self._target, self._may_fail = life, target, may_fail
+
+    def __getattr__(self, name):
+        method = getattr(self._target, name)
+        if not asyncio.iscoroutinefunction(method):
+            return method
+        writes = name not in ("get", "read", "list")
+        return lambda *given, **options: self._life.call(method, given, options, writes=writes, may_fail=self._may_fail)

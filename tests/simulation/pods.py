@@ -1,0 +1,130 @@
+"""Plays the kubelet and the workers. What a try does comes from a script, and each start goes into a ledger."""
+
+import asyncio
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+
+from kubedag.api import names
+from kubedag.api.builtin import Pod
+from kubedag.api.taskinstance import TaskInstance
+from kubedag.core.endings import Report
+from kubedag.kube import ApiError
+from kubedag.operator.cluster import Outdated
+from kubedag.operator.workers import Refused
+
+NODE = "node"
+
+
+@dataclass(frozen=True)
+class Try:
+    run: str
+    task: str
+    index: int
+    number: int
+
+
+@dataclass(frozen=True)
+class Deed:
+    outcome: str = "success"
+    result: object = None
+    seconds: float = 1
+
+
+class Pods:
+    def __init__(self, world, script):
+        self._world, self._api, self._script = world, world.api, script
+        self._stops = {}
+        self._live = set()
+        self.ledger = []
+        self.most_at_once = 0
+        world.api.watchers.append(self._on_change)
+        world.api.read_log = self._read_log
+
+    def _on_change(self, kind, body, deleted):
+        if kind is Pod and not deleted and not body["spec"].get("schedulingGates"):
+            metadata = body["metadata"]
+            if metadata["uid"] not in self._stops:
+                self._stops[metadata["uid"]] = asyncio.Event()
+                self._world.spawn(self._run((Pod, metadata["namespace"], metadata["name"]), body))
+            elif "deletionTimestamp" in metadata:
+                self._stops[metadata["uid"]].set()
+
+    async def _read_log(self, _pod):
+        yield b"2024-01-01T00:00:00.000000000Z [kubedag] Starting\n"
+
+    async def _run(self, address, body):
+        stop, owner = self._stops[body["metadata"]["uid"]], body["metadata"]["ownerReferences"][0]
+        await asyncio.sleep(0.05)
+        if address not in self._api.objects:
+            return
+        self._api.update(address, {"spec": {"nodeName": NODE}})
+        spec = self._api.objects.get((TaskInstance, address[1], owner["name"]), {}).get("spec", {})
+        number = int(body["metadata"]["annotations"][names.TRY_ANNOTATION])
+        tried = Try(spec.get("dagRun"), spec.get("taskId", owner["name"]), spec.get("mapIndex", -1), number)
+        env = {each["name"]: each["value"] for each in body["spec"]["containers"][0]["env"]}
+        self._world.spawn(self._report(address, "Running", {"running": {}}, after=0.3))
+        if "KUBEDAG_TICKET" in env:
+            twins = 1 + self._world.happens(self._world.faults.twin_worker)
+            workers = (self._supervise(f"{env['KUBEDAG_TICKET']}:{id(stop)}-{n}", tried, stop) for n in range(twins))
+            ended = next(filter(None, await asyncio.gather(*workers)), {"exitCode": 1})
+        else:
+            deed = await self._do(tried, stop)
+            codes = {"success": 0, "skipped": 99, "killed": 143}
+            ended = {"exitCode": codes.get(deed.outcome, 1), "message": json.dumps(deed.result)}
+        await self._report(address, "Failed" if ended["exitCode"] else "Succeeded", {"terminated": ended}, after=0.6)
+        await stop.wait()
+        self._api.remove(address)
+
+    async def _report(self, address, phase, state, *, after):
+        await asyncio.sleep(after)
+        self._api.update(address, {"status": {"phase": phase, "containerStatuses": [{"name": "base", "state": state}]}})
+
+    async def _do(self, tried, stop, beat=None):
+        instance = tried.run, tried.task, tried.index
+        assert tried not in self.ledger, f"{tried} began twice"
+        assert instance not in self._live, f"{tried} began while an earlier try still ran"
+        self.ledger.append(tried)
+        self._live.add(instance)
+        self.most_at_once = max(self.most_at_once, len(self._live))
+        deed = self._script(tried)
+        beating = self._world.spawn(beat()) if beat else None
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), deed.seconds)
+            await asyncio.sleep(1)
+            deed = Deed("killed")
+        if beating:
+            beating.cancel()
+        self._live.remove(instance)
+        return deed
+
+    async def _supervise(self, credential, tried, stop):
+        async def beat():
+            with suppress(Refused):
+                while True:
+                    await asyncio.sleep(5)
+                    await self._call(credential, "beat", 0, b"")
+
+        try:
+            await self._call(credential, "claim")
+        except Refused:
+            return None
+        deed = await self._do(tried, stop, beat)
+        failure = {"exit_code": 1} if deed.outcome == "failed" else {}
+        report = {"outcome": deed.outcome, "result": json.dumps(deed.result), **failure}
+        with suppress(Refused):
+            await self._call(credential, "report", Report(**report))
+        return {"exitCode": int(deed.outcome != "success"), "message": json.dumps({"kubedag": report})}
+
+    async def _call(self, credential, verb, *arguments):
+        """Tries until there is an answer, as a worker does."""
+        while True:
+            controller = self._world.controller
+            if controller and controller.ready:
+                call = asyncio.create_task(
+                    getattr(controller.workers, verb)(controller.workers.identify(credential), *arguments)
+                )
+                await asyncio.wait([call])
+                if not call.cancelled() and not isinstance(call.exception(), ApiError | Outdated):
+                    return call.result()
+            await asyncio.sleep(0.5)
