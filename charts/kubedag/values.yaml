@@ -16,6 +16,9 @@ crds:
   # Set to false for every release but the first in a cluster.
   install: true
 
+# One leads and the others stand by. More than one needs objectStorage, or a volume that all can mount.
+replicas: 1
+
 # Settings for every task's pod. A Dag's and a task's executorConfig merge over them.
 executorConfig:
   resources:
@@ -41,6 +44,8 @@ deleteHistoryAfter: ""
 # How much of one try's log is stored.
 maxLogBytes: 1073741824
 logLevel: INFO
+# Of the controller's own log: json or text.
+logFormat: json
 
 smtp:
   # Without a host no email is sent.
@@ -53,7 +58,7 @@ smtp:
   # A Secret in the release's namespace.
   passwordSecret: {name: "", key: password}
 
-# The store holds logs and large XComs.
+# The store holds logs, large XComs and finished runs. It is a volume, unless objectStorage.url is set.
 persistence:
   # If false, the store is lost whenever the pod is replaced.
   enabled: true
@@ -62,6 +67,28 @@ persistence:
   # By default the cluster's default class.
   storageClass: ""
   size: 10Gi
+  # Of the claim, whether it is yours or the chart's. Several replicas need ReadWriteMany.
+  accessMode: ReadWriteOnce
+
+objectStorage:
+  # Like s3://bucket/prefix. The bucket must exist, and each release needs a prefix of its own.
+  url: ""
+  # For a server other than Amazon's, like https://s3.example.
+  endpoint: ""
+  region: ""
+  # A Secret in the release's namespace, with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+  # Without one the pod's identity is used: see serviceAccount.annotations.
+  credentialsSecret: ""
+
+# Both need the Prometheus operator's CRDs.
+metrics:
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+  prometheusRule:
+    enabled: false
+  # For both, so that your Prometheus selects them.
+  labels: {}
 
 # The cluster's DNS domain. Task pods call the controller by its full name, which takes one look-up.
 clusterDomain: cluster.local
@@ -94,6 +121,8 @@ networkPolicy:
   enabled: false
   # Who may reach the server, as NetworkPolicy peers. Empty means anyone. The kubedag command comes from the API server.
   serverFrom: []
+  # Who may read the metrics. Empty means anyone.
+  metricsFrom: []
 
 serviceAccount:
   annotations: {}

@@ -90,12 +90,13 @@ def test_the_chart_has_the_version_of_the_package():
 def test_default_values_are_the_controllers_defaults(default, settings_of):
     own = Settings(image="kubedag", url="http://controller")
     differing = {name for name, value in settings_of(default) if value != getattr(own, name)}
-    assert differing == {"image", "url", "executor_config"}
+    assert differing == {"image", "url", "executor_config", "release_namespace"}
 
 
 def test_every_setting_has_a_value():
     smtp = {"host": "mail", "username": "dags", "passwordSecret": {"name": "smtp"}}
-    env = controller_env(render(smtp=smtp, deleteHistoryAfter="90d"))
+    bucket = {"url": "s3://dags", "endpoint": "https://s3.example", "region": "here"}
+    env = controller_env(render(smtp=smtp, deleteHistoryAfter="90d", replicas=2, objectStorage=bucket))
     assert env.keys() == {f"KUBEDAG_{name.upper()}" for name in Settings.model_fields}
     assert env["KUBEDAG_SMTP_PASSWORD"]["valueFrom"] == {"secretKeyRef": {"name": "smtp", "key": "password"}}
 
@@ -131,6 +132,11 @@ def test_workers_find_the_controller_with_at_most_one_lookup(values, url):
         ({"heartbeatTimeout": "soon"}, "heartbeatTimeout"),
         ({"heartbeatInterval": "0s"}, "heartbeatInterval"),
         ({"namespaces": [""]}, "namespaces"),
+        ({"replicas": 2}, "ReadWriteMany"),
+        ({"replicas": 2, "persistence": {"existingClaim": "one-node"}}, "ReadWriteMany"),
+        ({"replicas": 2, "persistence": {"enabled": False, "accessMode": "ReadWriteMany"}}, "objectStorage.url"),
+        ({"objectStorage": {"url": "bucket"}}, "url"),
+        ({"objectStorage": {"credentialsSecret": "s3"}}, "objectStorage.url"),
         ({"executorConfig": {"service_account_name": "etl"}}, "service_account_name"),
         ({"server": {"ingress": {"enabled": True}}}, "server.ingress.host"),
     ],
@@ -163,7 +169,8 @@ def test_the_pod_is_restricted_and_the_server_cannot_write_the_store(default):
 def test_without_the_server_nothing_of_it_is_left():
     rendered = render(server={"enabled": False})
     assert [container["name"] for container in pod(rendered)["containers"]] == ["controller"]
-    assert of_kind(rendered, "Service").keys() == of_kind(rendered, "ServiceAccount").keys() == {"kubedag-controller"}
+    assert of_kind(rendered, "Service").keys() == {"kubedag-controller", "kubedag-metrics"}
+    assert of_kind(rendered, "ServiceAccount").keys() == {"kubedag-controller"}
 
 
 def test_the_controller_reads_no_secret_and_changes_no_dag(default):

@@ -7,6 +7,14 @@ app.kubernetes.io/name: kubedag
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
+{{/* The pod that serves. Of several replicas, the leader labels itself. */}}
+{{- define "kubedag.leaderSelector" -}}
+{{ include "kubedag.selector" . }}
+{{- if gt (int .Values.replicas) 1 }}
+kubedag.io/leader: "true"
+{{- end }}
+{{- end }}
+
 {{- define "kubedag.labels" -}}
 {{ include "kubedag.selector" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
@@ -44,6 +52,10 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+{{- with .root.Values.objectStorage.credentialsSecret }}
+envFrom:
+  - secretRef: {name: {{ quote . }}}
+{{- end }}
 startupProbe:
   httpGet: {path: /healthz, port: {{ .port }}}
   periodSeconds: 1

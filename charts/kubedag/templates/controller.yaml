@@ -13,7 +13,7 @@ spec:
   {{- end }}
   # The pod is not ready while its server is down, and that must not cut workers off.
   publishNotReadyAddresses: true
-  selector: {{- include "kubedag.selector" . | nindent 4 }}
+  selector: {{- include "kubedag.leaderSelector" . | nindent 4 }}
   ports:
     - {name: http, port: 8080, targetPort: workers}
 ---
@@ -63,7 +63,7 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, list]
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [get, list, create, delete]
@@ -107,7 +107,17 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create, update]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "kubedag.fullname" . }}]
+    verbs: [get, patch]
+  {{- if gt (int .Values.replicas) 1 }}
+  # To move the leader's label.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, patch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,5 +1,13 @@
 {{- $name := include "kubedag.fullname" . }}
-{{- $shared := dict "STORE_PATH" "/var/lib/kubedag" "NAMESPACES" .Values.namespaces }}
+{{- $s3 := .Values.objectStorage }}
+{{- $shared := dict "STORE_PATH" "/var/lib/kubedag" "S3_URL" $s3.url "S3_ENDPOINT" $s3.endpoint "S3_REGION" $s3.region "NAMESPACES" .Values.namespaces }}
+{{- $several := gt (int .Values.replicas) 1 }}
+{{- if and $several (not $s3.url) (not (and .Values.persistence.enabled (eq .Values.persistence.accessMode "ReadWriteMany"))) }}
+{{- fail "replicas above 1 must share a store: set objectStorage.url, or persistence.accessMode=ReadWriteMany" }}
+{{- end }}
+{{- if and (not $s3.url) (or $s3.endpoint $s3.credentialsSecret) }}
+{{- fail "objectStorage.url is empty; give the bucket, like s3://bucket/prefix" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -7,9 +15,13 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "kubedag.labels" . | nindent 4 }}
 spec:
-  # The store is a ReadWriteOnce volume.
-  replicas: 1
+  replicas: {{ .Values.replicas }}
+  {{- if $several }}
+  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
+  {{- else }}
+  # The store may be a ReadWriteOnce volume.
   strategy: {type: Recreate}
+  {{- end }}
   selector:
     matchLabels: {{- include "kubedag.selector" . | nindent 6 }}
   template:
@@ -26,17 +38,30 @@ spec:
       {{ $field }}: {{ toJson . }}
       {{- end }}
       {{- end }}
+      {{- if $several }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "kubedag.selector" . | nindent 14 }}
+      {{- end }}
       containers:
         - name: controller
           command: [python, -m, kubedag.operator]
-          {{- include "kubedag.container" (dict "root" . "port" "workers" "ready" "/readyz") | nindent 10 }}
+          {{- include "kubedag.container" (dict "root" . "port" "metrics" "ready" "/readyz") | nindent 10 }}
           ports:
             - {name: workers, containerPort: 8080}
+            - {name: metrics, containerPort: 9090}
           env:
             {{- include "kubedag.env" (merge (dict
               "IMAGE" (include "kubedag.image" .)
               "URL" (include "kubedag.url" .)
               "PORT" 8080
+              "METRICS_PORT" 9090
+              "RELEASE_NAMESPACE" .Release.Namespace
+              "LEASE" $name
+              "REPLICA_SELECTOR" (ternary (printf "app.kubernetes.io/name=kubedag,app.kubernetes.io/instance=%s" .Release.Name) "" $several)
               "EXCLUDED_NAMESPACES" .Values.excludedNamespaces
               "EXECUTOR_CONFIG" .Values.executorConfig
               "MAX_TASK_PODS" .Values.maxTaskPods
@@ -50,6 +75,7 @@ spec:
               "DELETE_HISTORY_AFTER" .Values.deleteHistoryAfter
               "MAX_LOG_BYTES" .Values.maxLogBytes
               "LOG_LEVEL" .Values.logLevel
+              "LOG_FORMAT" .Values.logFormat
               "SMTP_HOST" .Values.smtp.host
               "SMTP_PORT" .Values.smtp.port
               "SMTP_FROM" .Values.smtp.from
@@ -85,7 +111,7 @@ spec:
         {{- end }}
       volumes:
         - name: store
-          {{- if .Values.persistence.enabled }}
+          {{- if and .Values.persistence.enabled (not $s3.url) }}
           persistentVolumeClaim: {claimName: {{ .Values.persistence.existingClaim | default (printf "%s-store" $name) | quote }}}
           {{- else }}
           emptyDir: {}
@@ -94,3 +120,17 @@ spec:
         {{- if .Values.server.enabled }}
         - {name: server-tmp, emptyDir: {}}
         {{- end }}
+{{- if $several }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "kubedag.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "kubedag.selector" . | nindent 6 }}
+{{- end }}

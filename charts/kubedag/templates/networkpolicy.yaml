@@ -21,6 +21,10 @@ spec:
           {{- else }}
           namespaceSelector: {}
           {{- end }}
+    - ports: [{port: metrics}]
+      {{- with .Values.networkPolicy.metricsFrom }}
+      from: {{ toJson . }}
+      {{- end }}
     {{- if .Values.server.enabled }}
     - ports: [{port: http}]
       {{- with .Values.networkPolicy.serverFrom }}

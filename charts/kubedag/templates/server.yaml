@@ -10,7 +10,8 @@ metadata:
     {{- include "kubedag.labels" . | nindent 4 }}
     app.kubernetes.io/component: server
 spec:
-  selector: {{- include "kubedag.selector" . | nindent 4 }}
+  # Browser sessions are in one server's memory.
+  selector: {{- include "kubedag.leaderSelector" . | nindent 4 }}
   ports:
     - {name: http, port: 80, targetPort: http}
 ---

@@ -1,43 +1,33 @@
 """Runs the controller in a cluster."""
 
-import asyncio
 import logging
 
 import uvloop
-from aiohttp import web
+from pythonjsonlogger.json import JsonFormatter
 
 from kubedag.kube import KubeApi
-from kubedag.operator.controller import Controller
-from kubedag.operator.endpoint import Endpoint
+from kubedag.operator.replica import Replica
 from kubedag.operator.settings import Settings
-from kubedag.operator.tickets import Tickets
-from kubedag.operator.watching import Watcher
-from kubedag.store.volume import VolumeStore
+from kubedag.store.settings import open_store
+
+_FIELDS = "%(asctime)s %(levelname)s %(name)s %(message)s"
 
 
 async def serve(settings: Settings) -> None:
-    api, store = await KubeApi.connect(in_cluster=True), VolumeStore(settings.store_path)
-    controller = Controller(settings, api, store, await Tickets.load(store))
-    runner = web.AppRunner(
-        Endpoint(controller.workers, lambda: controller.ready).app, access_log=None, shutdown_timeout=1
-    )
-    await runner.setup()
-    await web.TCPSite(runner, port=settings.port, backlog=1024).start()
-    watcher = Watcher(api, controller.ctx.cache, settings.namespaces, settings.excluded_namespaces)
+    api = await KubeApi.connect(in_cluster=True)
     try:
-        await watcher.load()
-        async with controller.running():
-            resyncs = [asyncio.create_task(watcher.resync(kind)) for kind in controller.ctx.cache.tables]
-            await watcher.watch()  # until SIGTERM, which kopf takes over
-            del resyncs
+        await Replica(settings, api, open_store(settings)).run()
     finally:
-        await runner.cleanup()
         await api.close()
 
 
 def main() -> None:
-    settings = Settings()
-    logging.basicConfig(level=settings.log_level.upper(), format="%(asctime)s %(levelname)s %(name)s %(message)s")
+    settings, handler = Settings(), logging.StreamHandler()
+    if settings.log_format == "json":
+        renamed = {"asctime": "time", "levelname": "level", "name": "logger"}
+        handler.setFormatter(JsonFormatter(_FIELDS, "%Y-%m-%dT%H:%M:%S%z", rename_fields=renamed))
+    logging.basicConfig(level=settings.log_level.upper(), format=_FIELDS, handlers=[handler])
+    logging.captureWarnings(True)
     logging.getLogger("kopf").setLevel(logging.WARNING)
     uvloop.run(serve(settings))
 

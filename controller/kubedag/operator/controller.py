@@ -18,7 +18,8 @@ from kubedag.api.taskinstance import Callback, TaskInstance
 from kubedag.kube import Api, ApiError
 from kubedag.operator import retention
 from kubedag.operator.context import Context
-from kubedag.operator.queue import Clock, Key, WorkQueue
+from kubedag.operator.events import log_fields
+from kubedag.operator.queue import PERSISTENT_FAILURES, Clock, Key, WorkQueue
 from kubedag.operator.reconcilers import backfills, callbacks, dags, instances, pods, pools, requests, runs
 from kubedag.operator.settings import Settings
 from kubedag.operator.tickets import Tickets
@@ -41,7 +42,6 @@ _RECONCILERS: dict[type[Object], Callable[[Context, Any], Awaitable[None]]] = {
 }
 # These wait for runs to change, so they must not take up the places of those who change them.
 _PATIENT = (Request, Backfill, Pool)
-_FAILURES_WORTH_AN_EVENT = 3
 
 
 def wall_clock() -> datetime:
@@ -52,6 +52,7 @@ class Controller:
     def __init__(self, settings: Settings, api: Api, store: Store, tickets: Tickets, clock: Clock = wall_clock) -> None:
         self._queue = WorkQueue(self._reconcile, self._on_error, clock, width=96, lane_width=24)
         self._patient_queue = WorkQueue(self._reconcile, self._on_error, clock, width=32, lane_width=1)
+        self.queues = (self._queue, self._patient_queue)
         self._background: set[asyncio.Task[Any]] = set()
         self.ctx = Context(settings, api, store, tickets, clock, self._queue_for)
         self.workers = Workers(self.ctx)
@@ -63,8 +64,8 @@ class Controller:
         """Enter this once the cache is complete."""
         self._spawn(self.ctx.events.send())
         self._spawn(self.ctx.heartbeats.keep_time())
-        self._queue.open()
-        self._patient_queue.open()
+        for queue in self.queues:
+            queue.open()
         self.ready = True
         try:
             yield
@@ -72,7 +73,7 @@ class Controller:
             self.ready = False
             for task in self._background:
                 task.cancel()
-            closing = (self._queue, self._patient_queue, self.ctx.pod_logs, self.ctx.renderer)
+            closing = (*self.queues, self.ctx.pod_logs, self.ctx.renderer)
             await asyncio.gather(*self._background, *(each.close() for each in closing), return_exceptions=True)
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> None:
@@ -101,6 +102,7 @@ class Controller:
 
     def _on_error(self, key: Key, error: Exception, times: int) -> None:
         expected = isinstance(error, ApiError | StoreError)
-        log.warning("%s %s/%s: %r", key.kind.kind, key.namespace, key.name, error, exc_info=None if expected else error)
-        if times == _FAILURES_WORTH_AN_EVENT and (found := self._find(key)):
+        fields = log_fields(key.kind.kind, key.namespace, key.name)
+        log.warning("%s %s/%s: %r", *fields.values(), error, exc_info=None if expected else error, extra=fields)
+        if times == PERSISTENT_FAILURES and (found := self._find(key)):
             self.ctx.events.record(found, "ReconcileFailed", f"It is tried again: {error!r}", warning=True)

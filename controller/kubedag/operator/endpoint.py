@@ -1,4 +1,4 @@
-"""The HTTP side of the workers' endpoint, and the controller's probes."""
+"""The HTTP side of the workers' endpoint."""
 
 import asyncio
 import json
@@ -15,12 +15,14 @@ from kubedag.core.endings import Report
 from kubedag.kube import ApiError
 from kubedag.operator import bundle
 from kubedag.operator.cluster import Outdated
+from kubedag.operator.throttle import Throttle, Throttled
 from kubedag.operator.workers import Refused, Worker, Workers
 from kubedag.store.base import StoreError
 from kubedag.store.xcoms import XComLost
 from kubedag.worker.protocol import Pull
 
 _SMALL_BODY = 1024 * 1024
+_FAST_LOG_BYTES = 256 * 1024
 _LARGE_BODIES_AT_ONCE = 2
 _BODY_SECONDS = 60
 Handler = Callable[[web.Request, Worker], Awaitable[web.StreamResponse]]
@@ -50,9 +52,9 @@ class Endpoint:
         self._workers, self._is_ready = workers, is_ready
         self._large_bodies = asyncio.Semaphore(_LARGE_BODIES_AT_ONCE)
         self._bundle: asyncio.Future[bytes] | None = None
-        self.app = web.Application(client_max_size=limits.XCOM_BYTES + 1)
-        self.app.router.add_get("/healthz", self._health)
-        self.app.router.add_get("/readyz", self._readiness)
+        self._throttle = Throttle()
+        # A compressed body would get round the limits on Content-Length.
+        self.app = web.Application(client_max_size=limits.XCOM_BYTES + 1, handler_args={"auto_decompress": False})
         self.app.router.add_get("/v1/bundle", self._send_bundle)
         verbs = {
             "claim": self._claim,
@@ -62,30 +64,28 @@ class Endpoint:
             "report": self._report,
         }
         for verb, handler in verbs.items():
-            self.app.router.add_post(f"/v1/{verb}", partial(self._call, handler))
-
-    async def _health(self, _: web.Request) -> web.Response:
-        return web.Response(text="ok")
-
-    async def _readiness(self, _: web.Request) -> web.Response:
-        return web.Response(text="ok") if self._is_ready() else web.Response(status=503, text="starting")
+            self.app.router.add_post(f"/v1/{verb}", partial(self._call, verb, handler))
 
     async def _send_bundle(self, _: web.Request) -> web.Response:
         self._bundle = self._bundle or asyncio.ensure_future(asyncio.to_thread(bundle.build))
         return web.Response(body=await asyncio.shield(self._bundle), content_type="application/zip")
 
-    async def _call(self, handler: Handler, request: web.Request) -> web.StreamResponse:
+    async def _call(self, verb: str, handler: Handler, request: web.Request) -> web.StreamResponse:
         if not self._is_ready():  # an incomplete cache would refuse workers that are in the right
-            raise web.HTTPServiceUnavailable(text="the controller is starting")
+            raise web.HTTPServiceUnavailable(text="the controller is starting, or does not lead")
         try:
-            return await handler(
-                request, self._workers.identify(request.headers.get("Authorization", "").removeprefix("Bearer "))
-            )
+            worker = self._workers.identify(request.headers.get("Authorization", "").removeprefix("Bearer "))
+            if verb != "claim":  # before a stranger can use up the attempt's calls, or have a body read
+                self._workers.vet(worker)
+            # Each verb has its own allowance, so that a task's XComs cannot crowd out its heartbeats.
+            fast_log = verb == "beat" and (request.content_length or 0) >= _FAST_LOG_BYTES
+            with self._throttle.admit((worker.ticket, verb), free=fast_log):
+                return await handler(request, worker)
         except Refused:
             raise web.HTTPForbidden(text="this attempt is over, or belongs to another worker") from None
         except (ValueError, RecursionError, XComLost) as error:
             raise web.HTTPBadRequest(text=str(error)[:2000].encode(errors="replace").decode()) from None
-        except (ApiError, StoreError, Outdated, TimeoutError) as error:
+        except (ApiError, StoreError, Outdated, Throttled, TimeoutError, ConnectionError) as error:
             raise web.HTTPServiceUnavailable(text=str(error)) from None
 
     async def _claim(self, _: web.Request, worker: Worker) -> web.Response:

@@ -14,6 +14,11 @@ from kubedag.operator.queue import Clock
 log = logging.getLogger(__name__)
 
 
+def log_fields(kind: str, namespace: str, name: str) -> dict[str, str]:
+    """What a log line about an object can be searched by."""
+    return {"kind": kind, "namespace": namespace, "object": name}
+
+
 class Events:
     def __init__(self, api: Api, clock: Clock) -> None:
         self._api = api
@@ -21,7 +26,8 @@ class Events:
         self._unsent: asyncio.Queue[Json] = asyncio.Queue(maxsize=2000)
 
     def record(self, about: Object, reason: str, message: str | None, *, warning: bool = False) -> None:
-        log.info("%s %s/%s: %s: %s", about.kind, about.namespace, about.name, reason, message)
+        fields = {**log_fields(about.kind, about.namespace, about.name), "reason": reason}
+        log.info("%s %s/%s: %s: %s", *fields.values(), message, extra=fields)
         now = format_date(self._clock())
         event = Event.manifest(
             about.namespace,

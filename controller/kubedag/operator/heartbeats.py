@@ -1,6 +1,7 @@
 """When each worker was last heard. This is only in memory, so silence counts only while the controller could hear."""
 
 import asyncio
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import NoReturn
 
@@ -16,6 +17,8 @@ _RECONNECTING = timedelta(seconds=10)
 class Heartbeats:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
+        # False while workers are turned away.
+        self.can_hear: Callable[[], bool] = lambda: True
         self._heard: dict[str, datetime] = {}
         self._ticked = self._listening_since = datetime.min.replace(tzinfo=UTC)
 
@@ -31,7 +34,7 @@ class Heartbeats:
 
     def _tick(self) -> None:
         now = self._clock()
-        if now - self._ticked > _STALL:  # the controller has just started, or was frozen
+        if now - self._ticked > _STALL or not self.can_hear():  # a stall: it has just started, or was frozen
             self._heard.clear()
             self._listening_since = now
         self._ticked = now

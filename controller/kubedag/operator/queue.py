@@ -13,6 +13,8 @@ Clock = Callable[[], datetime]
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.1, 15.0
 # The event loop's clock and the wall clock drift apart, and only one of them runs while a machine sleeps.
 _LONGEST_SLEEP = 3600.0
+# Fewer errors in a row are races that the next turn mends.
+PERSISTENT_FAILURES = 3
 
 
 class Key(NamedTuple):
@@ -51,6 +53,10 @@ class WorkQueue:
 
     def __len__(self) -> int:
         return len(self._queued)
+
+    @property
+    def failing(self) -> int:
+        return sum(times >= PERSISTENT_FAILURES for times in self._failures.values())
 
     def add(self, key: Key) -> None:
         if key not in self._queued:

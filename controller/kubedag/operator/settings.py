@@ -1,27 +1,33 @@
 """The controller's settings. The chart gives them as environment variables."""
 
 from datetime import timedelta
-from pathlib import Path
+from typing import Literal
 
 from pydantic import AliasChoices, Field, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import SettingsConfigDict
 
 from kubedag.api.executor import ExecutorConfig
 from kubedag.api.scalars import Duration, PositiveDuration
+from kubedag.store.settings import StoreSettings
 
 
 def _airflow_or_own(airflow: str, own: str) -> AliasChoices:
     return AliasChoices(f"AIRFLOW__SCHEDULER__TASK_INSTANCE_{airflow}", f"KUBEDAG_{own}")
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="KUBEDAG_", validate_by_name=True, env_ignore_empty=True)
+class Settings(StoreSettings):
+    model_config = SettingsConfigDict(validate_by_name=True)
 
     image: str
     # Where task pods reach the workers' endpoint, as http://host:port.
     url: str
     port: int = 8080
-    store_path: Path = Path("/var/lib/kubedag")
+    # Also serves the probes.
+    metrics_port: int = 9090
+    release_namespace: str = "kubedag-system"
+    lease: str = "kubedag"
+    # With several replicas: a label selector for their pods.
+    replica_selector: str | None = None
     # Empty means all.
     namespaces: list[str] = []
     # Patterns of namespaces that are left to other releases.
@@ -43,6 +49,7 @@ class Settings(BaseSettings):
     delete_history_after: PositiveDuration | None = None
     max_log_bytes: int = Field(1024**3, ge=1)
     log_level: str = "INFO"
+    log_format: Literal["json", "text"] = "json"
 
     smtp_host: str | None = None
     smtp_port: int = 587

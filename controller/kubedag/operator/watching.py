@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import chain, repeat
 from typing import Any, NoReturn, cast
 
 import kopf
+from kopf._cogs.structs.references import Insights  # kopf.spawn_tasks takes it, but kopf does not export it
 
 from kubedag.api import names
 from kubedag.api.base import Json, Object
@@ -17,7 +18,14 @@ from kubedag.kube import Api, ApiError
 from kubedag.operator.cache import Cache, Table
 
 log = logging.getLogger(__name__)
+_PAGE = 500
 _RESYNC_SECONDS = 600
+# A relist that finds nothing reaches no handler. One page is cheap, so a small table is checked more often.
+_SMALL_RESYNC_SECONDS = 60
+_RESTART_SECONDS = 1
+# The API server ends a watch by then, so one that is silent for longer is dead.
+_WATCH_SECONDS = 25
+_SILENT_SECONDS = 30
 _AFTER_RELIST_SECONDS = 3
 
 
@@ -63,27 +71,62 @@ class Watcher:
                 for body in sorted(bodies, key=lambda body: int(body["metadata"]["resourceVersion"])):
                     table.observe(body)
 
-    async def watch(self) -> None:
+    async def watch(
+        self, take_signals_back: Callable[[], None], login: Callable[..., Any] = kopf.login_with_service_account
+    ) -> NoReturn:
+        """kopf gives up at an error inside a watch, at an expired page of a list and at a 401 or 404, so it is started
+        again. `kopf.operator()` is not used, because it would then cancel every other task in the loop."""
+        while True:
+            insights = Insights()
+            tasks = await self._spawn(login, insights)
+            take_signals_back()
+            tasks.append(asyncio.create_task(self._require_all_kinds(insights)))
+            try:
+                await next(iter(asyncio.as_completed(tasks)))
+            except Exception as error:
+                log.warning("the watches start again after %r", error)
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+            for relisted in self._relisted.values():
+                relisted.set()
+            await asyncio.sleep(_RESTART_SECONDS)
+
+    async def _require_all_kinds(self, insights: Insights) -> None:
+        """kopf asks once which kinds there are, and an API server that is starting may leave some out."""
+        await insights.ready_resources.wait()
+        if len(insights.watched_resources) < len(self._cache.tables):
+            raise LookupError("the API server does not list all of kubedag's resources")
+        await asyncio.Event().wait()
+
+    async def _spawn(self, login: Callable[..., Any], insights: Insights) -> list[asyncio.Task[Any]]:
         registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
         settings.posting.enabled = False
         settings.scanning.disabled = True
-        settings.watching.chunk_size = 500
+        settings.process.ultimate_exiting_timeout = None  # or it kills the process some time after its tasks end
+        settings.networking.request_timeout = 60
+        settings.watching.server_timeout = _WATCH_SECONDS
+        settings.watching.inactivity_timeout = _SILENT_SECONDS
+        settings.watching.chunk_size = _PAGE
         settings.watching.connect_timeout = 10
         settings.watching.label_selectors["v1", "pods"] = names.POD_SELECTOR
         settings.queueing.idle_timeout = 0.2
         settings.networking.error_backoffs = _Forever()
         settings.persistence.diffbase_storage = _NoDiffBase()
-        kopf.on.login(registry=registry)(kopf.login_with_service_account)
+        kopf.on.login(registry=registry)(login)
         for kind, table in self._cache.tables.items():
             group, _, version = kind.api_version.rpartition("/")
             kopf.on.event(group, version, kind.plural, id=kind.plural, registry=registry)(self._handler(table))
-        await kopf.operator(
+        tasks = await kopf.spawn_tasks(
+            insights=insights,
             registry=registry,
             settings=settings,
             standalone=True,
             clusterwide=not self._namespaces,
             namespaces=self._namespaces,
         )
+        return list(tasks)
 
     def _handler(self, table: Table[Any]) -> Any:
         async def record(event: kopf.RawEvent, **_: Any) -> None:
@@ -99,7 +142,8 @@ class Watcher:
         """An object that is deleted while a watch is down never reaches a handler."""
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._relisted[kind].wait(), _RESYNC_SECONDS)
+                small = len(self._cache.table(kind)) <= _PAGE
+                await asyncio.wait_for(self._relisted[kind].wait(), _SMALL_RESYNC_SECONDS if small else _RESYNC_SECONDS)
             await asyncio.sleep(_AFTER_RELIST_SECONDS)
             self._relisted[kind].clear()
             try:

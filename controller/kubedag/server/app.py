@@ -18,7 +18,7 @@ from kubedag.server.errors import explain_errors
 from kubedag.server.mirror import Mirror
 from kubedag.server.settings import Settings
 from kubedag.store.archive import ArchiveReader
-from kubedag.store.volume import VolumeStore
+from kubedag.store.settings import open_store
 
 _STATIC = Path(__file__).with_name("static")
 
@@ -27,7 +27,7 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Backend]]:
         api = await KubeApi.connect(in_cluster="KUBERNETES_SERVICE_HOST" in os.environ)
-        store = VolumeStore(settings.store_path)
+        store = open_store(settings)
         backend = Backend(settings, Reviewer(api), store, Mirror(api, ArchiveReader(store), settings.namespaces))
         backend.mirror.start()
         try:

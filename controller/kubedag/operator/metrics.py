@@ -1,0 +1,98 @@
+"""Prometheus metrics. No label holds a name that a user chose, so the number of series is bounded."""
+
+from functools import partial
+
+from aiohttp import web
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from kubedag.api.dag import Dag
+from kubedag.api.dagrun import DagRun
+from kubedag.api.states import Cause, RunState, RunType, State
+from kubedag.api.taskinstance import TaskInstance
+from kubedag.operator.controller import Controller
+
+_SECONDS = (0.01, 0.05, 0.25, 1, 2.5, 5, 15, 60, 300, 1800)
+_NO_CAUSE = "none"
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        counter = partial(Counter, namespace="kubedag", registry=self.registry)
+        gauge = partial(Gauge, namespace="kubedag", registry=self.registry)
+        histogram = partial(Histogram, namespace="kubedag", registry=self.registry, buckets=_SECONDS)
+        self.leader = gauge("leader", "1 while this replica leads and schedules")
+        self.api_calls = counter("api_calls", "Calls to the API server", ["verb", "resource", "outcome"])
+        self.store_seconds = histogram("store_seconds", "How long the store takes", ["operation"])
+        self.store_errors = counter("store_errors", "Operations that the store failed", ["operation"])
+        self._worker_calls = counter("worker_calls", "Answers to workers", ["path", "code"])
+        self._queue_depth = gauge("queue_depth", "Objects that wait for their turn")
+        self._failing = gauge("failing_objects", "Objects whose last turns all ended in an error")
+        self._invalid_dags = gauge("invalid_dags", "Dags that are not Ready")
+        self._runs = gauge("dag_runs", "DagRun objects", ["state"])
+        self._instances = gauge("task_instances", "TaskInstance objects", ["state"])
+        self._finished_runs = counter("finished_runs", "Runs that have ended", ["state"])
+        self._retries = counter("retries", "Tries that are followed by another", ["cause"])
+        self._deaths = counter("deaths", "Tries that died without a word", ["cause"])
+        self._scheduling_delay = histogram("scheduling_delay_seconds", "From when a scheduled run is due to its start")
+        self._pod_start = histogram("pod_start_seconds", "From asking for a pod to the start of its task")
+        # A series that appears at 1 has no increase.
+        for metric, values in (
+            (self._runs, RunState),
+            (self._instances, State),
+            (self._finished_runs, (RunState.SUCCESS, RunState.FAILED)),
+            (self._retries, (*Cause, _NO_CAUSE)),
+            (self._deaths, Cause),
+        ):
+            for value in values:
+                metric.labels(value)
+
+    def follow(self, controller: Controller) -> None:
+        """Call this while the cache is still empty."""
+        cache = controller.ctx.cache
+        self._queue_depth.set_function(lambda: sum(map(len, controller.queues)))
+        self._failing.set_function(lambda: sum(queue.failing for queue in controller.queues))
+        self._invalid_dags.set_function(lambda: sum(map(_is_invalid, cache.dags.all())))
+        cache.runs.listeners += [partial(_recount, self._runs), self._on_run]
+        cache.instances.listeners += [partial(_recount, self._instances), self._on_instance]
+
+    async def count_answer(self, request: web.Request, response: web.StreamResponse) -> None:
+        route = request.match_info.route.resource
+        self._worker_calls.labels(route.canonical if route else "other", response.status).inc()
+
+    def _on_run(self, old: DagRun | None, new: DagRun | None) -> None:
+        if not (old and new):
+            return
+        status = new.status
+        # One without a revision ends only by being refused, or by getting its past back from the archive.
+        if new.finished and not old.finished and (old.status.revision or not status.revision):
+            self._finished_runs.labels(status.state).inc()
+        started = old.status.state is RunState.QUEUED and status.state is RunState.RUNNING and not status.epoch
+        if started and new.run_type is RunType.SCHEDULED and status.start_date and status.run_after:
+            self._scheduling_delay.observe((status.start_date - status.run_after).total_seconds())
+
+    def _on_instance(self, old: TaskInstance | None, new: TaskInstance | None) -> None:
+        if not (old and new):
+            return
+        before, status = old.status, new.status
+        began = before.state is State.QUEUED and status.state is State.RUNNING
+        if began and status.attempt_start and status.queued_at:
+            self._pod_start.observe(max((status.attempt_start - status.queued_at).total_seconds(), 0))
+        if before.try_open and status.history and status.history[-1].try_number == before.try_number:
+            cause = status.history[-1].cause
+            if cause:
+                self._deaths.labels(cause).inc()
+            if status.state is State.UP_FOR_RETRY:
+                self._retries.labels(cause or _NO_CAUSE).inc()
+
+
+def _recount(by_state: Gauge, old: DagRun | TaskInstance | None, new: DagRun | TaskInstance | None) -> None:
+    if old:
+        by_state.labels(old.status.state).dec()
+    if new:
+        by_state.labels(new.status.state).inc()
+
+
+def _is_invalid(dag: Dag) -> bool:
+    return any(each.type == "Ready" and each.status == "False" for each in dag.status.conditions)

@@ -1,0 +1,31 @@
+"""SeaweedFS, a real S3 server."""
+
+import subprocess
+from functools import cache
+from pathlib import Path
+
+# The server takes its administrator from these, and makes a bucket when they first write to it.
+CREDENTIALS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "only-for-tests"}
+PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
+
+
+@cache
+def program():
+    script = Path(__file__).parents[1] / "hack" / "seaweedfs"
+    return subprocess.run([script], stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+
+
+def arguments(folder, bind):
+    return [
+        "server",
+        "-s3",
+        f"-dir={folder}",
+        "-ip=127.0.0.1",
+        f"-ip.bind={bind}",
+        "-master.telemetry=false",
+        "-master.electionTimeout=200ms",
+        "-master.heartbeatInterval=50ms",
+        "-master.volumeSizeLimitMB=64",
+        "-volume.max=32",
+        "-s3.port.iceberg=0",
+    ]
