@@ -13,6 +13,7 @@ HEARTBEAT_TIMEOUT = 15
 _API_HOST = "kubernetes.default.svc"
 _ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 _WATCHED_KINDS = 9
+_KILLED = 137
 _CONTROLLER = "app.kubernetes.io/name=kubedag"
 # The pod's oldest process that runs the controller's module. Its id is not 1, which would ignore these signals.
 _SIGNAL = r"""for id in $(ls /proc | sort -n); do
@@ -109,8 +110,11 @@ class Rig:
     def kill(self):
         pod = self._controller_pod()
         self._signal(pod, "KILL")
-        # A new pod spares the wait that the kubelet puts between restarts.
-        api().delete(self.space.path("pods", pod["metadata"]["name"]), params={"gracePeriodSeconds": 0})
+        name = pod["metadata"]["name"]
+        if _containers(pod)[0]["restartCount"]:  # the kubelet would wait longer before each further restart
+            api().delete(self.space.path("pods", name), params={"gracePeriodSeconds": 0})
+        else:
+            eventually(lambda: _containers(self.space.get("pods", name))[0]["restartCount"])
         self._controller_pod()
 
     def freeze(self):
@@ -163,7 +167,7 @@ class Rig:
         """How the controller ended, if it did so by itself in its present pod."""
         statuses = (each for pod in self.space.list("pods", _CONTROLLER) for each in _containers(pod))
         ends = (each["lastState"].get("terminated") for each in statuses)
-        return [end.get("message", "") for end in ends if end]
+        return [end.get("message", "") for end in ends if end and end["exitCode"] != _KILLED]
 
 
 def _containers(pod):

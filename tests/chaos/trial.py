@@ -76,7 +76,7 @@ class Trial:
         faults = random.sample(self._first_round, len(self._first_round))
         count = 0
         while not self._fed.is_set() or count < len(faults):
-            later = random.choices((rig.kill, rig.upgrade, rig.freeze, rig.remove), (12, 2, 1, 1))[0]
+            later = random.choices((rig.kill, rig.upgrade, rig.freeze, rig.remove), (8, 5, 1, 1))[0]
             fault = faults[count] if count < len(faults) else later
             count += 1
             self._round_share = count / len(faults)
