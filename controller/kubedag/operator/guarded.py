@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from typing import Any
 
 from kubedag.api.base import Json, Object
 from kubedag.api.builtin import Pod
@@ -34,11 +35,9 @@ class GuardedApi:
         with self._call("get", kind.plural):
             return await self._api.get(kind, namespace, name)
 
-    async def list(
-        self, kind: type[Object], namespace: str = "", *, labels: str = "", metadata_only: bool = False
-    ) -> AsyncIterator[Json]:
+    async def list(self, kind: type[Object], namespace: str = "", **options: Any) -> AsyncIterator[Json]:
         with self._call("list", kind.plural):
-            async for body in self._api.list(kind, namespace, labels=labels, metadata_only=metadata_only):
+            async for body in self._api.list(kind, namespace, **options):
                 yield body
 
     async def create(self, kind: type[Object], body: Json) -> Json:
