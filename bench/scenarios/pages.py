@@ -102,7 +102,7 @@ def _times(server: Server, sizes: Sizes, grid: Callable[[Server, Sizes], float])
 
 @contextmanager
 def _own_server(namespace: Namespace) -> Iterator[Server]:
-    """Reached through a port-forward, which Airflow's is spared."""
+    """Through a port-forward."""
     scope = f"--namespace={namespace.name}"
     account = f"--serviceaccount={namespace.name}:default"
     kubectl("create", "rolebinding", "bench", scope, "--clusterrole=kubedag-viewer", account)
@@ -116,6 +116,12 @@ def _own_server(namespace: Namespace) -> Iterator[Server]:
         yield Server(f"http://{address[0]}/namespaces/{namespace.name}", token)
 
 
+def _in_node(server: Server, namespace: Namespace) -> Server:
+    """Reached as Airflow's is, with no port-forward between."""
+    address = kubectl("get", "service/kubedag-server", "--namespace=kubedag-system", "-ojsonpath={.spec.clusterIP}")
+    return Server(f"http://{address}/namespaces/{namespace.name}", server.token, _IN_NODE)
+
+
 def _own_times(bench: Bench, sizes: Sizes) -> list[float]:
     with bench.namespace() as namespace, _own_server(namespace) as server:
         namespace.add_dag(tasks=[{"id": f"t{i}", "empty": {}} for i in range(sizes.tasks)])
@@ -126,7 +132,7 @@ def _own_times(bench: Bench, sizes: Sizes) -> list[float]:
         patience = f"--timeout={PATIENCE_SECONDS}s"
         kubectl("wait", "dagruns", "--all", f"--namespace={namespace.name}", "--for=condition=Finished", patience)
         bench.await_quiet()
-        return _times(server, sizes, _own_grid)
+        return _times(_in_node(server, namespace) if peers.airflow_can_run() else server, sizes, _own_grid)
 
 
 def _airflow_times(bench: Bench, sizes: Sizes) -> list[float]:

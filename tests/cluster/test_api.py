@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from airflow_client import client as airflow
 
-from tests.cluster.served import Team, eventually, forwarded
+from tests.cluster.harness import eventually
+from tests.cluster.served import Team, forwarded
 
 pytestmark = pytest.mark.xdist_group("api")
 FLAKY = """
@@ -169,8 +170,8 @@ def test_a_backfill_is_previewed_and_run_and_its_archived_runs_are_read(team, ap
     assert [each.id for each in backfills.list_backfills("hourly").backfills] == [number]
     assert backfills.create_backfill_dry_run(body).total_entries == 0
 
-    eventually(lambda: len(team.objects("dagruns", "-lkubedag.io/dag=hourly")) <= 100)
-    live = {run["status"]["runId"] for run in team.objects("dagruns", "-lkubedag.io/dag=hourly")}
+    eventually(lambda: len(team.list("dagruns", "kubedag.io/dag=hourly")) <= 100)
+    live = {run["status"]["runId"] for run in team.list("dagruns", "kubedag.io/dag=hourly")}
     for order in ("logical_date", "run_after"):
         listed = runs.get_dag_runs("hourly", order_by=[order], limit=200)
         assert (listed.total_entries, listed.dag_runs[0].logical_date) == (103, day(1))

@@ -4,7 +4,8 @@ import httpx
 import pytest
 
 from kubedag.store.base import namespace_folder
-from tests.cluster.served import Team, eventually, forwarded
+from tests.cluster.harness import eventually
+from tests.cluster.served import Team, forwarded
 
 pytestmark = pytest.mark.xdist_group("api-access")
 RUN = "/api/v2/dags/secret/dagRuns/first"
@@ -83,7 +84,7 @@ def test_what_a_viewer_reads_is_closed_to_another_namespace_and_to_nobody(team):
 def test_logs_and_xcoms_take_rights_of_their_own(team):
     resources = "--resource=dags,dagruns,taskinstances,pools,backfills"
     team.kubectl("create", "role", "objects", "--verb=get,list,watch", resources)
-    team.apply(*team.account("objects", "Role", "objects"))
+    team.account("objects", "--role=objects")
     log, index = store_paths(team)
     assert statuses(team.http("objects"), (*OBJECTS, index)) == dict.fromkeys((*OBJECTS, index), 200)
     assert statuses(team.http("objects"), (*LOGS, *XCOMS, log)) == dict.fromkeys((*LOGS, *XCOMS, log), 403)
@@ -93,14 +94,15 @@ def test_logs_and_xcoms_take_rights_of_their_own(team):
 def test_a_role_cannot_act_beyond_itself(team, role, acts):
     for method, path, body in acts:
         assert team.http(role).request(method, path, json=body).status_code == 403, (method, path)
-    assert [each["metadata"]["name"] for each in team.objects("dags,dagruns,requests,backfills")] == ["secret", "first"]
+    left = team.kubectl("get", "dags,dagruns,requests,backfills,pools", "-ojsonpath={.items[*].metadata.name}")
+    assert left == "secret first"
 
 
 def test_a_right_that_is_taken_away_stops_working(team):
-    team.apply(*team.account("leaver", "ClusterRole", "kubedag-viewer"))
+    team.account("leaver", "--clusterrole=kubedag-viewer")
     assert team.http("leaver").get("/api/v2/dags").status_code == 200
     team.kubectl("delete", "rolebinding", "leaver")
-    eventually(lambda: team.http("leaver").get("/api/v2/dags").status_code == 403, 30)
+    eventually(lambda: team.http("leaver").get("/api/v2/dags").status_code == 403)
 
 
 def test_a_session_works_only_from_the_servers_own_pages(team, browser):

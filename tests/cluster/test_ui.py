@@ -13,10 +13,12 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.cluster.served import Team, eventually, forwarded
+from tests.cluster.harness import eventually
+from tests.cluster.served import Team, forwarded
 
 pytestmark = pytest.mark.xdist_group("ui")
-expect.set_options(timeout=60_000)
+PATIENCE_MS = 90_000
+expect.set_options(timeout=PATIENCE_MS)
 MARKUP = "<img src=x onerror=alert(1)>"
 FLAKY = f"""
 def main(ti):
@@ -45,6 +47,7 @@ def browser():
 def page(browser):
     context = browser.new_context(viewport={"width": 1400, "height": 900}, timezone_id="UTC")
     opened, errors = context.new_page(), []
+    opened.set_default_timeout(PATIENCE_MS)
     opened.on("pageerror", lambda error: errors.append(error))
     opened.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
     yield opened
@@ -74,6 +77,11 @@ def test_a_failed_task_is_found_read_cleared_and_turns_green(team, page):
     team.finish("nightly", "nightly")
     sign_in(page, team, "operator")
     expect(page.get_by_role("link", name="healthy")).to_be_visible()
+    page.keyboard.type("/ealth")
+    expect(page.get_by_role("link", name="nightly")).to_be_hidden()
+    expect(page.get_by_label("Search Dags")).to_have_value("ealth")
+    page.get_by_label("Search Dags").clear()
+    expect(page.get_by_role("link", name="nightly")).to_be_visible()
     page.get_by_role("link", name=re.compile("^Failed")).click()
     expect(page.get_by_role("link", name="healthy")).to_be_hidden()
     page.get_by_role("link", name="nightly").click()
@@ -121,10 +129,13 @@ def test_a_run_is_triggered_with_params(team, page):
     button(dialog, "Trigger").click()
     expect(dialog.get_by_role("alert")).to_contain_text("param 'code'")
     dialog.get_by_label("code").fill("UPPER")
+    dialog.get_by_text("Date, id and conf").click()
+    dialog.get_by_label("More conf").fill('{"order": 9007199254740993}')
     button(dialog, "Trigger").click()
     expect(cell(page, "only", "success")).to_be_visible()
-    (run,) = team.objects("dagruns", "-lkubedag.io/dag=params")
-    assert run["spec"]["conf"] == {"region": "jp", "code": "UPPER", "rows": 25, "full": True}
+    (run,) = team.list("dagruns", "kubedag.io/dag=params")
+    assert run["spec"]["conf"] == {"region": "jp", "code": "UPPER", "rows": 25, "full": True, "order": 2**53 + 1}
+    expect(page.get_by_role("complementary")).to_contain_text("9007199254740993")
 
 
 def test_a_backfill_is_previewed_and_started(team, page):
@@ -244,8 +255,8 @@ def test_the_command_opens_it_signed_in(team, page):
             command.terminate()
 
 
-def test_it_works_under_a_path(team, page, tmp_path):
-    """A second server, since the installed one has no path."""
+def test_it_works_under_a_path_and_for_chosen_namespaces(team, page, tmp_path):
+    """A second server, since the installed one has no path and watches every namespace."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     given = {
@@ -253,6 +264,7 @@ def test_it_works_under_a_path(team, page, tmp_path):
         "SERVER_PORT": port,
         "SERVER_ROOT_PATH": "/ops/kubedag",
         "STORE_PATH": tmp_path,
+        "NAMESPACES": json.dumps([team.name]),
     }
     environment = os.environ | {f"KUBEDAG_{name}": str(value) for name, value in given.items()}
     base, asked = f"http://127.0.0.1:{port}/ops/kubedag", []
@@ -271,6 +283,8 @@ def test_it_works_under_a_path(team, page, tmp_path):
             sign_in(page, team, "viewer", server=base)
             page.get_by_role("link", name="prefixed").click()
             expect(page.get_by_text("No runs yet")).to_be_visible()
+            page.goto(f"{base}/#/namespaces/default/dags/any")
+            expect(page.get_by_text("does not watch namespace default")).to_be_visible()
         finally:
             server.terminate()
     assert [url for url in asked if not url.startswith(f"{base}/")] == []

@@ -5,7 +5,8 @@ from cachetools import LRUCache
 from kubedag.api.dag import Dag
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.client.client import Client
-from kubedag.client.objects import ClusterObjects, T, field_selector
+from kubedag.client.objects import ClusterObjects, T
+from kubedag.client.spelling import field_selector
 from kubedag.core.plan import Plan
 from kubedag.history import History
 from kubedag.kube import path_of

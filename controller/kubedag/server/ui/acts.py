@@ -23,11 +23,6 @@ class BackfillChange(Spec):
     canceled: bool | None = None
 
 
-# FastAPI warns of a body whose model is built only at its first use.
-for _body in (Trigger, BackfillChange, RequestSpec, AnswerSpec, BackfillSpec):
-    _body.model_rebuild()
-
-
 @router.post("/runs")
 async def trigger(client: TheClient, dag: TheDag, given: Trigger) -> Json:
     return {"name": (await client.trigger(dag, **given.model_dump())).name}

@@ -16,7 +16,7 @@ NDJSON = "application/x-ndjson"
 class Shape(BaseModel):
     """An answer. A field with a default is one that Airflow's clients expect and kubedag may have no value for."""
 
-    model_config = ConfigDict(json_schema_serialization_defaults_required=True, defer_build=True)
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
 
 class Given(BaseModel):

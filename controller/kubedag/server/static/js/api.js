@@ -30,8 +30,16 @@ export async function request(method, url, body) {
   throw new Failure(response.status, Array.isArray(detail) ? detail.map(describe).join("; ") : detail);
 }
 
+/** Keeps whole numbers that are too large for JavaScript as they were written, where JSON.parse would round them. */
+export function parse(text) {
+  const keep = (_, value, context) => (JSON.rawJSON && /^-?\d{16,}$/.test(context.source) ? JSON.rawJSON(context.source) : value);
+  return JSON.parse(text, /\d{16}/.test(text) ? keep : undefined);
+}
+
+export const isMapping = (value) => value != null && Object.getPrototypeOf(value) === Object.prototype;
+
 export async function get(url, query) {
-  return (await request("GET", withQuery(url, query))).json();
+  return parse(await (await request("GET", withQuery(url, query))).text());
 }
 
 export async function send(method, url, body) {

@@ -1,5 +1,6 @@
 // What the forms of all acts share.
 
+import { isMapping, parse } from "../api.js";
 import { element, h, render } from "../dom.js";
 import { refresh } from "../route.js";
 import { problem, toast } from "../widgets.js";
@@ -64,7 +65,7 @@ export function choice(type, name, label, props) {
 
 export function parseJson(name, text) {
   try {
-    return JSON.parse(text);
+    return parse(text);
   } catch (error) {
     throw new Error(`${name} is not JSON: ${error.message}`);
   }
@@ -74,6 +75,6 @@ export const confField = (label) => field(label, h("textarea", { name: "conf", r
 
 export function readConf(controls) {
   const conf = parseJson("The conf", controls.conf.value.trim() || "{}");
-  if (conf?.constructor !== Object) throw new Error('The conf must be a JSON object, like {"key": "value"}.');
+  if (!isMapping(conf)) throw new Error('The conf must be a JSON object, like {"key": "value"}.');
   return conf;
 }

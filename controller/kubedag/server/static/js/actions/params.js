@@ -1,5 +1,6 @@
 // A form made from params: [{name, default, schema, description}].
 
+import { parse } from "../api.js";
 import { h } from "../dom.js";
 import { field, parseJson } from "./dialog.js";
 
@@ -8,7 +9,7 @@ const KINDS = {
   choice: {
     control: ({ schema, default: given }, props) => h("select", { ...props, value: JSON.stringify(given) },
       schema.enum.map((option) => h("option", { value: JSON.stringify(option) }, typeof option === "string" ? option : JSON.stringify(option)))),
-    read: (input) => (input.value ? JSON.parse(input.value) : undefined),
+    read: (input) => (input.value ? parse(input.value) : undefined),
   },
   boolean: {
     control: (param, { name }) => h("input", { name, type: "checkbox", checked: param.default === true }),
@@ -16,8 +17,8 @@ const KINDS = {
   },
   number: {
     control: ({ schema, default: value }, props) =>
-      h("input", { ...props, type: "number", value, min: schema.minimum, max: schema.maximum, step: schema.type === "integer" ? 1 : "any" }),
-    read: (input) => (input.value ? input.valueAsNumber : undefined),
+      h("input", { ...props, type: "number", value: value?.rawJSON ?? value, min: schema.minimum, max: schema.maximum, step: schema.type === "integer" ? 1 : "any" }),
+    read: (input) => (/^-?[1-9]\d*$/.test(input.value) ? parse(input.value) : input.value ? input.valueAsNumber : undefined),
   },
   string: {
     control: ({ schema, default: value }, props) => value?.includes?.("\n")
@@ -47,7 +48,7 @@ export function paramFields(params) {
   });
 }
 
-/** Only what was changed: a default stays the Dag's own, and never passes through JavaScript's numbers. */
+/** Only what was changed, so that a default stays the Dag's own. */
 export function readParams(params, controls) {
   const values = params.map((param, position) => [param, kindOf(param).read(controls[`param-${position}`], param)]);
   const changed = values.filter(([param, value]) => value !== undefined && JSON.stringify(value) !== JSON.stringify(param.default));

@@ -2,7 +2,7 @@
 
 import { answerForm } from "../actions/answer.js";
 import { changeButtons } from "../actions/change.js";
-import { dagUrl, get, orError, withQuery } from "../api.js";
+import { dagUrl, get, isMapping, orError, withQuery } from "../api.js";
 import { h } from "../dom.js";
 import { date, duration, instanceName, relative, secondsBetween, shortDate } from "../format.js";
 import { dagLink, here, selecting } from "../route.js";
@@ -106,7 +106,7 @@ const sections = (pairs) => pairs.map(([name, ...content]) => h("section", {}, h
 function rendered(dag, { more }) {
   // One block for each string, so that a script reads as a script and not as JSON.
   const flat = (name, value) =>
-    value?.constructor === Object ? Object.entries(value).flatMap(([key, inner]) => flat(name ? `${name}.${key}` : key, inner)) : [[name, value]];
+    isMapping(value) ? Object.entries(value).flatMap(([key, inner]) => flat(name ? `${name}.${key}` : key, inner)) : [[name, value]];
   const fields = flat("", more.fields).filter(([, value]) => !Array.isArray(value) || value.length);
   return fields.length ? sections(fields.map(([name, value]) => [name, code(value)])) : empty("This task has no templated fields");
 }
