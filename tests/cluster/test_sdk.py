@@ -33,6 +33,8 @@ def test_an_airflow_2_file_runs_on_its_schedule_once_it_is_applied(space, apply)
     (run,) = eventually(space.runs)
     assert run.finish("success").result("greet") == "hello"
     assert "dag/flow unchanged: no run starts now; the next is due at" in apply(source).stdout
+    space.kubectl("delete", "dag", "flow")
+    assert "dag/flow created: no run starts now" in apply(source).stdout
 
 
 def test_an_airflow_3_file_takes_a_runs_conf(space, apply):
@@ -59,7 +61,7 @@ def test_a_cut_over_starts_the_runs_that_apply_names(space, apply, tmp_path):
     assert "created (dry run): at least 1,000 runs start" in apply(source, "--airflow-defaults=2", "--dry-run").stdout
     assert space.get("dags", "flow") is None
     assert "it is paused, with 3 runs due" in apply(source, *moving, "--paused").stdout
-    eventually(lambda: space.get("dags", "flow")["status"].get("paused"))
+    eventually(lambda: space.get("dags", "flow").get("status", {}).get("paused"))
     assert space.runs() == []
     (tmp_path / "broken.py").write_text("from airflow import Dataset, DAG")
     (told,) = json.loads(apply(source, *moving, "-o", "json", code=1).stdout)

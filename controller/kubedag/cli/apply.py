@@ -3,8 +3,9 @@
 from datetime import UTC, datetime
 
 from kubedag.api.base import Json
-from kubedag.api.dag import Dag, RunInfo
+from kubedag.api.dag import Dag, DagStatus, RunInfo
 from kubedag.api.scalars import format_date
+from kubedag.api.states import RunType
 from kubedag.cli import compile as compiling
 from kubedag.cli import output
 from kubedag.cli.arguments import DryRun
@@ -59,10 +60,20 @@ async def apply(
     return int(failed)
 
 
+async def _earlier_place(client: Client, namespace: str, name: str) -> RunInfo | None:
+    """Where a deleted Dag of this name left off, which is where the new one goes on."""
+    run = await client.history.latest(namespace, name, lambda entry: entry.run_type == RunType.SCHEDULED)
+    if not (run and run.spec.data_interval and run.spec.run_after):
+        return None
+    return RunInfo(logical_date=run.logical_date, data_interval=run.spec.data_interval, run_after=run.spec.run_after)
+
+
 async def _apply(client: Client, manifest: Json, dry_run: bool) -> tuple[Dag, str]:
     """Server-side, which has no limit of 256 KB."""
     name, namespace = manifest["metadata"]["name"], manifest["metadata"].get("namespace") or client.namespace
     before = await client.api.get(Dag, namespace, name)
+    newly_scheduled = before is None and manifest["spec"].get("schedule")
+    resumed = await _earlier_place(client, namespace, name) if newly_scheduled else None
     after = await client.api.request(
         "PATCH",
         path_of(Dag, namespace, name),
@@ -71,7 +82,8 @@ async def _apply(client: Client, manifest: Json, dry_run: bool) -> tuple[Dag, st
         body=manifest,
     )
     action = "created" if before is None else "unchanged" if before["spec"] == after["spec"] else "configured"
-    return Dag.model_validate(after), action
+    dag = Dag.model_validate(after)
+    return dag.but(status=DagStatus(last_scheduled=resumed)) if resumed else dag, action
 
 
 def _coming_runs(dag: Dag) -> tuple[list[RunInfo], RunInfo | None]:

@@ -44,6 +44,9 @@ def _in_yaml(path: Path, *, strict: bool) -> tuple[list[Json], bool]:
             output.note(f"{path}:{finding.line}: error: {finding.message}")
         if manifest.kind != "Dag":
             output.note(f"{path}:{manifest.line()}: note: {manifest.kind} {manifest.name} is no Dag, so it is left out")
+        elif not (errors or manifest.name):
+            output.note(f"{path}:{manifest.line()}: error: give the Dag a metadata.name")
+            failed = True
         elif not errors:
             dags.append(manifest.content)
         failed |= bool(errors)

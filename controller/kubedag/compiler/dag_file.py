@@ -46,7 +46,11 @@ def compile_file(project: str, file: str, options: Options) -> Json:
 
 
 class _OtherEnvironment(dict[str, str]):
-    """Has another value for every name, and digits, so that it can still be read as a number."""
+    """Has another value for every name: a digit, which still reads as a number, and is no near miss of a secret."""
+
+    def __init__(self) -> None:
+        super().__init__({name: "2" if value == "1" else "1" for name, value in os.environ.items()})
+        self.update({name: value for name, value in os.environ.items() if name.startswith("AIRFLOW_")})
 
     def __missing__(self, name: str) -> str:
         return "1"
@@ -59,7 +63,7 @@ class _Compilation:
     def __init__(self, project: str, file: str, options: Options) -> None:
         self.remarks = Remarks()
         self._options, self._withheld = options, Withheld()
-        self._sources = Sources(project, file, self.remarks)
+        self._sources = Sources(project, file, self.remarks, options.ignore)
 
     def run(self) -> list[Json]:
         sys.addaudithook(self._note_opened)
@@ -118,13 +122,10 @@ class _Compilation:
 
     def _changes(self) -> dict[str, Callable[[], AbstractContextManager[Any]]]:
         text = "\n".join(self._sources.modules.values())
-        other = _OtherEnvironment(
-            {name: value + "1" * ("AIRFLOW_VAR" not in name) for name, value in os.environ.items()}
-        )
         changes: dict[str, tuple[object, Callable[[], AbstractContextManager[Any]]]] = {
             _CLOCK: (_READS_CLOCK.search(text), lambda: time_machine.travel(_LATER)),
             _VARIABLES: (self._withheld.asked, lambda: patch.object(self._withheld, "flavour", "b")),
-            _ENVIRONMENT: (_READS_ENVIRONMENT.search(text), lambda: patch.object(os, "environ", other)),
+            _ENVIRONMENT: (_READS_ENVIRONMENT.search(text), lambda: patch.object(os, "environ", _OtherEnvironment())),
         }
         return {cause: change for cause, (applies, change) in changes.items() if applies}
 

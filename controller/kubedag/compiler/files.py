@@ -72,7 +72,7 @@ def _dag_files(path: Path) -> Iterator[tuple[Path, Path | None]]:
         for file in (here / name for name in sorted(names) if name.endswith(".py")):
             if file.is_file() and not _is_ignored(file, ignored):
                 text = file.read_bytes().lower()
-                if b"kubedag" in text or (b"airflow" in text and b"dag" in text):
+                if b"kubedag.sdk" in text or (b"airflow" in text and b"dag" in text):
                     yield file, path
 
 

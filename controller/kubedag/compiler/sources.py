@@ -10,27 +10,33 @@ from fnmatch import fnmatch
 from importlib import import_module
 from pathlib import Path
 
-from kubedag.compiler.options import Remarks
+from kubedag.compiler.options import Place, Remarks
 from kubedag.sdk import imports, loading
 
 _LARGEST_BYTES = 256 * 1024
 # A path that begins a string, or follows a folder that is filled in. A mention in prose is neither.
 _FILE_NAME = re.compile(r"(?:^|(?<![\w./-])(?=/)|(?<=AIRFLOW_HOME))[\w./-]{1,200}\.\w{1,10}\b")
 _SECRET_NAMES = ("*secret*", "*credential*", "*passw*", "*token*", "*key*", "*.pem", "*.env", "*service*account*")
+# Calls that would fail only when a task runs, by how they end.
 _UNSUPPORTED_CALLS = {
-    "self.defer": "custom triggers are missing; use a sensor in reschedule mode",
-    "Variable.set": "Variables come from Secrets, and are read-only",
-    "Variable.setdefault": "Variables come from Secrets, and are read-only",
-    "Variable.update": "Variables come from Secrets, and are read-only",
-    "Variable.delete": "Variables come from Secrets, and are read-only",
-    "DagRun.find": "there is no database to ask; use the REST API",
+    ("self.defer",): "custom triggers are missing; use a sensor in reschedule mode",
+    ("Variable.set", "Variable.setdefault", "Variable.update", "Variable.delete"): "Variables are read-only",
+    (
+        "DagRun.find",
+        ".get_task_instance",
+        ".get_task_instances",
+        ".get_dagrun",
+        ".get_previous_ti",
+        ".get_last_dagrun",
+    ): "a task has no database to ask; use the REST API",
 }
 
 
 class Sources:
     """`project` is the folder that paths in the manifest start from."""
 
-    def __init__(self, project: str, file: str, remarks: Remarks) -> None:
+    def __init__(self, project: str, file: str, remarks: Remarks, ignored: list[str]) -> None:
+        self._ignored = ignored
         self.project, self.file, self._remarks = Path(project), file, remarks
         self.path = self.project / file
         self.roots = [Path(root) for root in loading.import_roots(project, file)]
@@ -48,12 +54,18 @@ class Sources:
         for node, guarded in _nodes(self.trees[path]):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 self._follow_import(path, node, guarded)
-            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-                call = f"{getattr(node.func.value, 'id', '')}.{node.func.attr}"
-                if call in _UNSUPPORTED_CALLS and not guarded:
-                    self._remarks.error(
-                        (str(path), node.lineno), f"{call} is not supported: {_UNSUPPORTED_CALLS[call]}"
-                    )
+            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and not guarded:
+                self._check_call(f"{getattr(node.func.value, 'id', '')}.{node.func.attr}", (str(path), node.lineno))
+
+    def _check_call(self, call: str, place: Place) -> None:
+        for advice in (advice for endings, advice in _UNSUPPORTED_CALLS.items() if call.endswith(endings)):
+            name = call.partition(".")[2]
+            if name in self._ignored:
+                self._remarks.warning(place, f"{call} fails if it is reached: {advice}")
+            else:
+                self._remarks.error(
+                    place, f"{call} is not supported: {advice}. If no task reaches it, pass --ignore {name}"
+                )
 
     def _follow_import(self, path: Path, node: ast.Import | ast.ImportFrom, guarded: bool) -> None:
         level = getattr(node, "level", 0)

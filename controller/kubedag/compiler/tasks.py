@@ -144,6 +144,8 @@ class TaskBuilder:
     def _with_items(self) -> BaseOperator:
         """The operator, with templates in place of its mapped arguments."""
         assert isinstance(self._task, MappedOperator)
+        if not is_ours(self._task.operator_class.__init__.__module__):
+            raise Unsupported("to map an operator that runs no Python and has its own __init__; map its base class")
         inputs = self._task.inputs
         if inputs.whole:
             mapped = _item_template("item", inputs.inputs["kwargs"])

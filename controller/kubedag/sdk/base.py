@@ -35,7 +35,7 @@ class TaskArguments(Authored):
     owner: str | None = None
     params: dict[str, Any] = {}  # noqa: RUF012
     trigger_rule: str = "all_success"
-    retries: int | None = None
+    retries: int = 0
     retry_delay: timedelta | float | None = None
     retry_exponential_backoff: bool | float = False
     max_retry_delay: timedelta | float | None = None
@@ -117,15 +117,14 @@ class BaseOperator(TaskArguments, Step, LoggingMixin):
         self.params = ParamsDict(self.params or {})
         self._upstream: dict[str, BaseOperator] = {}
         self._downstream: dict[str, BaseOperator] = {}
-        self.dag, self.task_group = placement(self.dag, self.task_group)
+        dag, self.task_group = placement(self.dag, self.task_group)
         # What it is mapped over, by itself or by a group.
         self.expansion: Expansion | None = self.task_group.expansion if self.task_group else None
         self.task_id = str(self.task_id)
         if self.task_group:
             self.task_id = self.task_group.child_id(self.task_id)
             self.task_group.children[self.task_id] = self
-        if self.dag:
-            self.dag.add_task(self)
+        self.dag = dag
         if Scope.entered:
             Scope.entered[-1].add_task(self)
         self.follow_arguments()
@@ -207,11 +206,25 @@ class BaseOperator(TaskArguments, Step, LoggingMixin):
         return set(self._downstream)
 
     @property
+    def dag(self) -> DAG | None:
+        return vars(self).get("dag")
+
+    @dag.setter
+    def dag(self, dag: DAG | None) -> None:
+        vars(self)["dag"] = dag
+        if dag:
+            dag.add_task(self)
+
+    @property
+    def task_type(self) -> str:
+        return type(self).__name__
+
+    @property
     def dag_id(self) -> str | None:
         return self.dag.dag_id if self.dag else None
 
     def __repr__(self) -> str:
-        return f"<Task({type(self).__name__}): {self.task_id}>"
+        return f"<Task({self.task_type}): {self.task_id}>"
 
 
 def _taking_defaults(init: Callable[..., None]) -> Callable[..., None]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
+
 from kubedag.sdk.arguments import Authored, arguments
 from kubedag.sdk.exceptions import DuplicateTaskIdFound, TaskNotFound
 from kubedag.sdk.groups import open_dags
 from kubedag.sdk.params import DagParam, ParamsDict
 from kubedag.sdk.references import NOTSET
-from kubedag.sdk.timezone import utc
+from kubedag.sdk.timezone import parse, utc
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -80,6 +82,9 @@ class DAG(_Arguments):
         self.dag_id = dag_id
         self.default_args = dict(self.default_args or {})
         self.params = ParamsDict({**(self.params or {}), **self.default_args.pop("params", {})})
+        for name in ("start_date", "end_date"):
+            if isinstance(self.default_args.get(name), str):
+                self.default_args[name] = parse(self.default_args[name])
         self.start_date = self.start_date or self.default_args.get("start_date")
         self.task_dict: dict[str, BaseOperator] = {}
         self.task_group_dict: dict[str, TaskGroup] = {}
@@ -101,6 +106,18 @@ class DAG(_Arguments):
     @property
     def timezone(self) -> Any:
         return getattr(self.start_date, "tzinfo", None) or utc
+
+    @property
+    def schedule_interval(self) -> str | timedelta | Timetable | None:
+        return None if self.schedule is NOTSET else self.schedule
+
+    @property
+    def fileloc(self) -> str:
+        return self.written_at[0]
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.fileloc)
 
     @property
     def owner(self) -> str:

@@ -69,11 +69,12 @@ class XComArg(Reference, Step):
     def __iter__(self) -> NoReturn:
         raise TypeError(f"the result of task {self.operator.task_id!r} is not known yet; use .expand() to go over it")
 
-    def __str__(self) -> str:
+    def as_template(self) -> str:
+        if type(self) is not XComArg:
+            raise Unsupported("the result of map, zip or concat as text; pass it to a Python task")
         return f"{{{{ ti.xcom_pull(task_ids={self.operator.task_id!r}, key={self.key!r}) }}}}"
 
-    def as_template(self) -> str:
-        return str(self) if type(self) is XComArg else super().as_template()
+    __str__ = as_template
 
     def resolve(self, context: Context) -> Any:
         producer = self.operator

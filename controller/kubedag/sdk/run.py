@@ -9,6 +9,7 @@ from functools import cache, partial
 from kubedag.sdk import loading, templating
 from kubedag.sdk.arguments import is_ours, listed
 from kubedag.sdk.exceptions import AirflowFailException, AirflowTaskTimeout
+from kubedag.sdk.mapped import MappedOperator
 from kubedag.sdk.old_context import OLD_VALUES
 from kubedag.sdk.params import ParamsDict
 from kubedag.worker.context import get_current_context
@@ -107,11 +108,11 @@ def _task(file: str) -> BaseOperator:
 def _prepared(file: str) -> BaseOperator:
     operator, context = _task(file), get_current_context()
     results: list[Any] = []
-    if operator.expansion and hasattr(operator, "instance"):
-        mapped, results = operator.expansion.arguments(context)
-        operator = context["task"] = context["ti"].task = operator.instance(mapped)
-        if not hasattr(operator, "python_callable") and "params" in mapped:
+    if isinstance(operator, MappedOperator):
+        mapped, results = operator.inputs.arguments(context)
+        if "params" in mapped and not operator.for_function:
             context["params"] = {**context["params"], **mapped["params"], **context["dag_run"].conf}
+        operator = context["task"] = context["ti"].task = operator.instance(mapped)
     operator.params = ParamsDict(context["params"])
     templating.Renderer(operator, context, results).render_fields(operator)
     if not is_ours(type(operator).on_kill.__module__):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,9 +51,8 @@ class Node:
         return self
 
     def _follow(self, before: Node) -> None:
-        for task in self.roots:
-            for upstream in before.leaves:
-                task.depend_on(upstream)
+        for task, upstream in product(self.roots, before.leaves):
+            task.depend_on(upstream)
 
 
 class Label(Node):

@@ -187,6 +187,16 @@ def test_a_start_date_that_follows_the_clock_is_left_out(compiled):
     assert any("start_date follows the clock" in warning for warning in result.warnings)
 
 
+def test_a_task_made_outside_a_dag_can_join_one(compiled):
+    result = compiled("""
+        dag = DAG("d", default_args={"start_date": "2024-01-01"})
+        a, b = EmptyOperator(task_id="a"), EmptyOperator(task_id="b")
+        a.dag = dag
+        a >> b
+    """)
+    assert (list(result.tasks), result.spec["startDate"]) == (["a", "b"], "2024-01-01T00:00:00+00:00")
+
+
 def test_a_task_called_twice_gets_a_suffix(compiled):
     result = compiled("""
         @task
