@@ -17,7 +17,8 @@ def lint(
     session: Session,
     paths: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Python or YAML files, folders, or -.")],
 ) -> int:
-    """Python Dag files are compiled, which runs them. Documents of other projects' kinds are passed over. The exit code is 1 if there is an error."""
+    """Python Dag files are compiled, which runs them. Documents of other projects' kinds are passed over. The exit
+    code is 1 if there is an error."""
     checked, findings = 0, list[Finding]()
     if python := [path for path in paths if path.suffix == ".py" or path.is_dir()]:
         compiled = compile_files(python)
