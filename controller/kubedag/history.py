@@ -1,7 +1,9 @@
 """One way to read Dags and their runs, whether those are still objects or only in the archive."""
 
-from collections.abc import Callable, Iterable
+import heapq
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from itertools import islice
 from typing import Protocol
 
 from cachetools import LRUCache
@@ -11,7 +13,9 @@ from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.names import digest, instance_name
 from kubedag.api.taskinstance import TaskInstance
+from kubedag.concurrency import several_at_once
 from kubedag.core.plan import Plan, compile_dag
+from kubedag.core.problems import InvalidDag
 from kubedag.store.archive import DELETED, ArchiveReader, Entry
 
 
@@ -43,6 +47,7 @@ class History:
         self.objects = objects
         self._archive = archive
         self._plans: LRUCache[tuple[str, str], Plan] = LRUCache(50_000, getsizeof=lambda plan: len(plan.tasks) + 20)
+        self._invalid: LRUCache[tuple[str, str], InvalidDag] = LRUCache(256)
 
     async def dag(self, namespace: str, name_or_id: str) -> Dag | None:
         if dag := await self.objects.dag(namespace, name_or_id):
@@ -50,22 +55,33 @@ class History:
         return next((dag for dag in await self.objects.dags(namespace) if dag.dag_id == name_or_id), None)
 
     async def index(self, namespace: str, dag: str) -> list[tuple[Entry, DagRun | None]]:
-        """Every run in no order, with its object if it has one. Cheap: search this, then `load` the few that count."""
+        """Every run, with its object if it has one. Cheap: search this, then `load` the few that count."""
+        return list(await self.newest_first(namespace, dag))
+
+    async def newest_first(self, namespace: str, dag: str) -> Iterator[tuple[Entry, DagRun | None]]:
+        """The index by logical date, made only as far as it is read. Do not await anything while reading it."""
         archived = await self._archive.entries(namespace, dag)
         live = {run.key: run for run in await self.objects.runs(namespace, dag)}
-        past = [(entry, None) for key, entry in archived.items() if key not in live and entry.state != DELETED]
-        return [*past, *((Entry.of(run), run) for run in live.values())]
+        past = (
+            (entry, None) for entry in reversed(archived.values()) if entry.key not in live and entry.state != DELETED
+        )
+        ordered = sorted(
+            live.values(), key=lambda run: (run.logical_date, run.status.queued_at or run.logical_date), reverse=True
+        )
+        return heapq.merge(past, ((Entry.of(run), run) for run in ordered), key=lambda pair: pair[0][:2], reverse=True)
 
     async def load(self, namespace: str, dag: str, found: Iterable[tuple[Entry, DagRun | None]]) -> list[DagRun]:
-        runs = [run or await self._archive.run(namespace, dag, entry.key) for entry, run in found]
-        return [run for run in runs if run]
+        async def load(pair: tuple[Entry, DagRun | None]) -> DagRun | None:
+            return pair[1] or await self._archive.run(namespace, dag, pair[0].key)
+
+        return [run for run in await several_at_once(load, found) if run]
 
     async def runs(
         self, namespace: str, dag: str, where: Callable[[Entry], bool] = lambda _: True, *, latest: int | None = None
     ) -> list[DagRun]:
         """Oldest logical date first."""
-        found = sorted((pair for pair in await self.index(namespace, dag) if where(pair[0])), key=lambda pair: pair[0])
-        return await self.load(namespace, dag, found[-latest:] if latest else found)
+        found = list(islice((pair for pair in await self.newest_first(namespace, dag) if where(pair[0])), latest))
+        return await self.load(namespace, dag, reversed(found))
 
     async def latest(self, namespace: str, dag: str, where: Callable[[Entry], bool]) -> DagRun | None:
         return next(iter(await self.runs(namespace, dag, where, latest=1)), None)
@@ -111,6 +127,12 @@ class History:
     def latest_plan(self, dag: Dag) -> Plan:
         """Raises InvalidDag."""
         key = dag.namespace, dag.revision
+        if key in self._invalid:
+            raise self._invalid[key].with_traceback(None)
         if key not in self._plans:
-            self._plans[key] = compile_dag(dag.name, dag.versioned_spec)
+            try:
+                self._plans[key] = compile_dag(dag.name, dag.versioned_spec)
+            except InvalidDag as error:
+                self._invalid[key] = error
+                raise
         return self._plans[key]

@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
+from kubedag.concurrency import Locks
 from kubedag.core.validation import template_texts
-from kubedag.locks import Locks
 from kubedag.worker import render_service
 from kubedag.worker.protocol import Facts, Pull
 

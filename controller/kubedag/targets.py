@@ -7,6 +7,7 @@ from kubedag.api.request import RequestSpec, TaskSelector
 from kubedag.api.scalars import parse_date
 from kubedag.api.states import State
 from kubedag.api.taskinstance import TaskInstance
+from kubedag.concurrency import several_at_once
 from kubedag.core import selection
 from kubedag.core.plan import Plan
 from kubedag.core.problems import InvalidDag
@@ -35,8 +36,9 @@ async def targets(history: History, namespace: str, spec: RequestSpec, author: s
         raise Refused(f"there is no Dag {spec.dag!r} in namespace {namespace}")
     search = _Search(history, spec)
     try:
-        change = _change(spec, author)
+        change = change_of(spec, author)
         runs = await _runs(history, namespace, dag.name, spec, str(dag.spec.get("timezone", "UTC")))
+        await several_at_once(search.instances, runs)
         for run in runs:
             await search.visit(run, change)
     except (ValueError, InvalidDag) as error:
@@ -46,7 +48,8 @@ async def targets(history: History, namespace: str, spec: RequestSpec, author: s
     return search.found
 
 
-def _change(spec: RequestSpec, author: str) -> Change:
+def change_of(spec: RequestSpec, author: str) -> Change:
+    """For a clear, a mark or a cancel. Raises ValueError."""
     selector = TaskSelector(**{field: getattr(spec, field) for field in TaskSelector.model_fields})
     if spec.action == "clear":
         message = f"Cleared by {author}."
@@ -88,8 +91,14 @@ class _Search:
         self._history = history
         self._spec = spec
         self._visited: set[str] = set()
+        self._instances: dict[str, list[TaskInstance]] = {}
         self.found: list[Target] = []
         self.knows_tasks = False
+
+    async def instances(self, run: DagRun) -> list[TaskInstance]:
+        if run.key not in self._instances:
+            self._instances[run.key] = await self._history.instances(run)
+        return self._instances[run.key]
 
     async def visit(self, run: DagRun, change: Change) -> None:
         if run.key in self._visited or (self._spec.action == "cancel" and run.finished):
@@ -104,7 +113,7 @@ class _Search:
         effect = selection.effect(plan, change)
         named = selection.named_tasks(plan, change.tasks)
         self.knows_tasks |= bool(named)
-        present = await self._history.instances(run)
+        present = await self.instances(run)
         instances = [each for each in present if effect(each)]
         appearing = latest and not change.tasks.only_failed and named - {each.spec.task_id for each in present}
         if not (appearing or change.action == "end" or any(effect(each) is not State.REMOVED for each in instances)):

@@ -123,7 +123,7 @@ def test_a_backfill_runs_backwards_and_is_then_reprocessed(space):
     space.kubedag(*backfill, "--reprocess-behavior", "failed", "--dag-run-conf", json.dumps({"fixed": "yes"}))
     assert [run.task("a")["tryNumber"] for run in runs] == [1, 2, 1]
     assert runs[1].result("a") == "backfill yes"
-    space.kubedag(*backfill, "--reprocess-behavior", "completed")
+    space.kubedag(*backfill, "--reprocess-behavior", "completed", "--dag-run-conf", json.dumps({"fixed": "yes"}))
     assert [run.task("a")["tryNumber"] for run in space.runs()] == [2, 3, 2]
 
 

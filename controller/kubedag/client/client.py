@@ -17,7 +17,7 @@ from kubedag.api.dag import Dag, RunInfo
 from kubedag.api.dagrun import DagRun, DagRunSpec
 from kubedag.api.request import Answer, AnswerSpec, Request, RequestSpec
 from kubedag.api.scalars import parse_date, quoted
-from kubedag.api.states import RunState, State
+from kubedag.api.states import State
 from kubedag.api.taskinstance import TaskInstance, Tried
 from kubedag.client import logs
 from kubedag.client.errors import ClientError, Kind, translated
@@ -33,7 +33,6 @@ T = TypeVar("T", bound=Object)
 Asked = TypeVar("Asked", Request, Answer)
 
 ACKNOWLEDGEMENT_SECONDS = 120.0
-_REPROCESSED = {"none": (), "failed": (RunState.FAILED,), "completed": (RunState.FAILED, RunState.SUCCESS)}
 
 
 class BackfillInterval(NamedTuple):
@@ -175,8 +174,8 @@ class Client(Reader):
         intervals = self._intervals(dag, spec)
         index = sorted(entry for entry, _ in await self.history.index(self.namespace, dag.name))
         states = {entry.logical_date: entry.state for entry in index}
-        again = (None, *_REPROCESSED[spec.reprocess_behavior])
-        return [BackfillInterval(info, state := states.get(info.logical_date), state in again) for info in intervals]
+        found = ((info, states.get(info.logical_date)) for info in intervals)
+        return [BackfillInterval(info, state, not state or backfills.reprocesses(spec, state)) for info, state in found]
 
     @translated()
     async def create_backfill(self, dag: Dag, spec: BackfillSpec, name: str | None = None) -> Backfill:

@@ -22,7 +22,7 @@ def intervals(plan: Plan, first: str, last: str, now: datetime, *, backwards: bo
 
 def check(plan: Plan, spec: BackfillSpec) -> None:
     """Raises ValueError for a backfill that could not work."""
-    if spec.run_backwards and any(task.depends_on_past or task.wait_for_downstream for task in plan.tasks.values()):
+    if spec.run_backwards and plan.depends_on_past:
         raise ValueError("a Dag whose tasks depend on the past cannot be backfilled backwards")
     if fault := runs.conf_fault(plan, spec.dag_run_conf):
         raise ValueError(f"dagRunConf: {fault}")
@@ -35,9 +35,9 @@ def is_own(backfill: Backfill, run: DagRun) -> bool:
     return backfill.uid in run.status.applied or bool(run.spec.backfill == backfill.name and fresh)
 
 
-def reprocesses(spec: BackfillSpec, run: DagRun) -> bool:
+def reprocesses(spec: BackfillSpec, state: str) -> bool:
     wanted = {"none": (), "failed": (RunState.FAILED,), "completed": (RunState.FAILED, RunState.SUCCESS)}
-    return run.status.state in wanted[spec.reprocess_behavior]
+    return state in wanted[spec.reprocess_behavior]
 
 
 def reached(status: BackfillStatus, run: DagRun | None) -> BackfillStatus:

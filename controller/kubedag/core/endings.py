@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import Field, ValidationError, field_validator
 
+from kubedag.api import limits
 from kubedag.api.base import Model
 from kubedag.api.retry import Decision
 from kubedag.api.scalars import format_duration
@@ -94,6 +95,19 @@ class Report(Model):
         if text is not None:
             json.loads(text)
         return text
+
+    @field_validator("decision")
+    @classmethod
+    def _fits_a_status(cls, decision: Decision | None) -> Decision | None:
+        if decision is None:
+            return None
+        if decision.memory_factor is not None and not 1 < decision.memory_factor <= 100:
+            raise ValueError("memory_factor must be above 1 and at most 100")
+        most = decision.max_reschedules
+        return decision.but(
+            reason=decision.reason and decision.reason[: limits.MESSAGE_CHARACTERS],
+            max_reschedules=most and min(max(most, 0), 2**31),
+        )
 
 
 class _TerminationMessage(Model):

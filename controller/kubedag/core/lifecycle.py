@@ -38,7 +38,7 @@ def hold(status: TryStatus, verdict: Verdict, now: datetime) -> TryStatus:
         return _ended(
             status.but(**_NO_EXPLANATION).but(reason=verdict.reason, message=verdict.message), verdict.state, now
         )
-    state = status.state if verdict.state is State.NONE and status.try_open else verdict.state
+    state = status.state if verdict.state is State.NONE and status.state is not State.SCHEDULED else verdict.state
     return status.but(state=state, reason=verdict.reason, message=verdict.message, next_try_at=None)
 
 

@@ -1,9 +1,15 @@
 """Params: a plain value, or `{default, schema, description}`."""
 
-from collections.abc import Mapping
-from typing import Any
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any, TypeVar
 
 from kubedag.api.base import Json
+
+Place = TypeVar("Place")
+_CPU_SECONDS = 2.0
 
 
 def is_typed(param: Any) -> bool:
@@ -14,26 +20,32 @@ def defaults(params: Mapping[str, Any]) -> Json:
     return {name: param.get("default") if is_typed(param) else param for name, param in params.items()}
 
 
-def schema_fault(param: Any) -> str | None:
-    """What is wrong with a param's own schema or default."""
-    if not is_typed(param):
-        return None
+def schema_faults(params: Iterable[tuple[Place, Any]]) -> Iterator[tuple[Place, str]]:
+    """What is wrong with params' own schemas or defaults."""
+    budget = _Budget()
+    typed = ((place, param) for place, param in params if is_typed(param))
+    return ((place, fault) for place, param in typed if (fault := budget.spend(_schema_fault, param)))
+
+
+def values_fault(all_params: Iterable[Mapping[str, Any]], given: Mapping[str, Any]) -> str | None:
+    """Names the first key that the given values, or its default in their place, break."""
+    budget = _Budget()
+    for name, param in chain.from_iterable(params.items() for params in all_params):
+        value = given.get(name, param.get("default")) if is_typed(param) else None
+        if is_typed(param) and (fault := budget.spend(_value_fault, param["schema"], value)):
+            return f"param {name!r}: {fault}" if name in given else f"param {name!r} needs a value"
+    return None
+
+
+def _schema_fault(param: Json) -> str | None:
     from jsonschema import Draft202012Validator, SchemaError  # slow to load, and most Dags have no use for it
 
     try:
         Draft202012Validator.check_schema(param["schema"])
     except SchemaError as error:
-        return f"not a JSON schema: {error.message}"
+        return f"not a JSON schema: {error.message[:300]}"
     fault = None if param.get("default") is None else _value_fault(param["schema"], param["default"])
     return fault and f"its default breaks its schema: {fault}"
-
-
-def values_fault(params: Mapping[str, Any], given: Mapping[str, Any]) -> str | None:
-    """Names the first key that the given values, or its default in their place, break."""
-    for name, param in params.items():
-        if is_typed(param) and (fault := _value_fault(param["schema"], given.get(name, param.get("default")))):
-            return f"param {name!r}: {fault}" if name in given else f"param {name!r} needs a value"
-    return None
 
 
 def _value_fault(schema: Json, value: Any) -> str | None:
@@ -49,3 +61,33 @@ def _value_fault(schema: Json, value: Any) -> str | None:
     except (Unresolvable, RecursionError):
         return "its schema has a $ref that cannot be followed"
     return error.message[:300] if error else None
+
+
+class _Budget:
+    """A schema is a program: one pattern can take for ever. A signal is the only thing that interrupts it."""
+
+    def __init__(self) -> None:
+        self._seconds_left = _CPU_SECONDS
+
+    def spend(self, check: Callable[..., str | None], *arguments: Any) -> str | None:
+        import jsonschema  # noqa: F401  # loading it is not the schema's fault
+
+        if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "setitimer"):
+            return check(*arguments)
+        before = signal.signal(signal.SIGVTALRM, _interrupt)
+        try:
+            signal.setitimer(signal.ITIMER_VIRTUAL, max(self._seconds_left, 0.001))
+            return check(*arguments)
+        except _Overspent:
+            return f"checking it takes more than the limit of {_CPU_SECONDS:g} s; simplify its schema"
+        finally:
+            self._seconds_left, _ = signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            signal.signal(signal.SIGVTALRM, before)
+
+
+class _Overspent(BaseException):
+    pass
+
+
+def _interrupt(*_: object) -> None:
+    raise _Overspent

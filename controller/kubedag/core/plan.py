@@ -155,6 +155,10 @@ class Plan:
         return [task for task in self.graph.downstream[setup] if self.tasks[task].teardown]
 
     @cached_property
+    def depends_on_past(self) -> bool:
+        return any(task.depends_on_past or task.wait_for_downstream for task in self.tasks.values())
+
+    @cached_property
     def setup_scopes(self) -> dict[str, set[str]]:
         """For each setup, the tasks that need it."""
         scopes = {}

@@ -43,8 +43,9 @@ def accept(run: DagRun, plan: Plan, now: datetime) -> DagRunStatus:
 def conf_fault(plan: Plan, conf: dict[str, object]) -> str | None:
     if (size := len(json.dumps(conf, ensure_ascii=False).encode())) > limits.CONF_BYTES:
         return f"its {size:,} bytes are more than the limit of {limits.CONF_BYTES:,}"
-    given = (plan.spec.params | task.params for task in plan.tasks.values() if task.params)
-    return next(filter(None, (params.values_fault(each, conf) for each in (plan.spec.params, *given))), None)
+    # Tasks share what they take from defaultArgs, and each param is checked once.
+    own = {id(param): {name: param} for task in plan.tasks.values() for name, param in task.params.items()}
+    return params.values_fault([plan.spec.params, *own.values()], conf)
 
 
 def refuse(status: DagRunStatus, reason: str, message: str, now: datetime) -> DagRunStatus:
@@ -52,12 +53,19 @@ def refuse(status: DagRunStatus, reason: str, message: str, now: datetime) -> Da
     return _in_state(status.but(revision=None), RunState.FAILED, reason, message, now)
 
 
+def rivals(run: DagRun, plan: Plan, runs: Iterable[DagRun]) -> list[DagRun]:
+    """The runs that it shares `maxActiveRuns` with. A backfill's count apart from the rest."""
+    others = [each for each in runs if not each.finished and each.uid != run.uid]
+    if run.status.epoch and plan.depends_on_past:
+        # Later runs may be waiting for the very task that was cleared, and would never make room.
+        others = [each for each in others if each.logical_date <= run.logical_date]
+    return [each for each in others if each.status.backfill == run.status.backfill]
+
+
 def has_room(run: DagRun, others: Iterable[DagRun], starting: set[str], limit: int, now: datetime) -> bool:
-    """Oldest first, whichever asks first. A backfill's runs count apart from the rest."""
+    """Oldest first, whichever asks first."""
     ahead = 0
     for other in others:
-        if other.finished or other.uid == run.uid or other.status.backfill != run.status.backfill:
-            continue
         running = other.status.state is RunState.RUNNING or other.uid in starting
         due = other.status.run_after is not None and other.status.run_after <= now
         ahead += running or (due and place_in_line(other) < place_in_line(run))
@@ -79,6 +87,13 @@ def begin_change(status: DagRunStatus, change: Change, author: str | None, now: 
     if status.end_date is None or change.action == "end":
         return status
     return _in_state(status.but(queued_at=now, start_date=None), RunState.QUEUED, change.reason, change.message, now)
+
+
+def overruled(status: DagRunStatus, now: datetime) -> DagRunStatus:
+    """Someone else has written an end state. The run ends so, as if it had been marked."""
+    message = f"Its state was set to {status.state} from outside."
+    change = Change(action="end", state=State(status.state), reason="Marked", message=message)
+    return begin_change(status, change, None, now)
 
 
 def end_change(status: DagRunStatus, plan: Plan | None, now: datetime) -> DagRunStatus:

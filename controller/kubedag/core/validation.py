@@ -8,6 +8,7 @@ from kubedag.api.dag import DagSpec
 from kubedag.api.mapping import GraphNode
 from kubedag.api.scalars import parse_date
 from kubedag.api.task import Task, TaskSettings
+from kubedag.api.waiting import Input
 from kubedag.api.work import Hook
 from kubedag.core import expansion, params
 from kubedag.core.problems import Path, Problem, did_you_mean
@@ -56,7 +57,7 @@ def content_problems(spec: DagSpec) -> Iterator[Problem]:
     for name in spec.files:
         if name.startswith("/") or ".." in PurePosixPath(name).parts or not PurePosixPath(name).name:
             yield Problem(("files", name), "a file's path must be relative, without '..'")
-    yield from _param_problems(("params",), spec.params)
+    yield from (Problem(path, fault) for path, fault in params.schema_faults(_params(spec)))
     yield from _hook_problems((), {"onSuccess": spec.on_success, "onFailure": spec.on_failure})
     for position, deadline in enumerate(spec.deadlines):
         yield from _code_problems(("deadlines", position, "callback"), deadline.callback)
@@ -73,8 +74,6 @@ def content_problems(spec: DagSpec) -> Iterator[Problem]:
 def _task_problems(path: Path, task: Task) -> Iterator[Problem]:
     yield from _settings_problems(path, task)
     yield from _work_problems(path, task)
-    if task.input:
-        yield from _param_problems((*path, "input", "params"), task.input.params)
     for field, content in controller_templates(task).items():
         for place, text in _texts((*path, field), content):
             if fault := _template_fault(text):
@@ -101,7 +100,6 @@ def controller_templates(task: Task) -> dict[str, Any]:
 
 
 def _settings_problems(path: Path, settings: TaskSettings) -> Iterator[Problem]:
-    yield from _param_problems((*path, "params"), settings.params)
     yield from _template_problems((*path, "env"), settings.env)
     hooks = {f"on{event.title()}": settings.hooks(event) for event in ("success", "failure", "retry", "skipped")}
     yield from _hook_problems(path, hooks)
@@ -134,10 +132,15 @@ def _source_problems(path: Path, source: str | None) -> Iterator[Problem]:
         yield Problem(path, "the source is empty")
 
 
-def _param_problems(path: Path, given: dict[str, Any]) -> Iterator[Problem]:
-    for name, param in given.items():
-        if fault := params.schema_fault(param):
-            yield Problem((*path, name), fault)
+def _params(spec: DagSpec) -> Iterator[tuple[Path, Any]]:
+    holders: list[tuple[Path, DagSpec | TaskSettings | Input | None]] = [
+        ((), spec),
+        (("defaultArgs",), spec.default_args),
+    ]
+    for position, task in enumerate(spec.tasks):
+        holders += [(("tasks", position), task), (("tasks", position, "input"), task.input)]
+    for path, holder in holders:
+        yield from (((*path, "params", name), param) for name, param in (holder.params if holder else {}).items())
 
 
 def _template_problems(path: Path, content: Any) -> Iterator[Problem]:

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from datetime import datetime
 
+from cachetools import TTLCache
+
 from kubedag.api.base import Object
+from kubedag.concurrency import Locks
 from kubedag.history import History
 from kubedag.kube import Api
-from kubedag.locks import Locks
 from kubedag.operator.cache import Cache
 from kubedag.operator.cluster import Cluster
 from kubedag.operator.events import Events
@@ -60,6 +62,8 @@ class Context:
         # UIDs of the runs that are about to start, and of those whose objects the controller is removing.
         self.starting: set[str] = set()
         self.retiring: set[str] = set()
+        # Keys that this controller has lately made up for runs, which therefore have no past in the store.
+        self.new_keys: TTLCache[str, bool] = TTLCache(10_000, ttl=3600)
 
     def wake(self, each: Object) -> None:
         self._enqueue(Key.of(each))

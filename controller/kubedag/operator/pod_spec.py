@@ -122,6 +122,10 @@ class PodTemplate:
         spec = _merged(self._pod, _in_container(container))["spec"]
         spec.setdefault("automountServiceAccountToken", "serviceAccountName" in spec)
         spec["restartPolicy"] = "Never"
+        for each in spec["containers"]:
+            if each["name"] == TASK_CONTAINER:
+                each.pop("restartPolicy", None)
+                each.pop("restartPolicyRules", None)
         if gated:
             # A pod that names its node is never scheduled, and so would pass the gate.
             if node := spec.pop("nodeName", None):

@@ -1,19 +1,18 @@
 """Makes a run's TaskInstances. One that had started and lost its object gets its past back, and does not run again."""
 
-import asyncio
 from collections.abc import Iterable
+from functools import partial
 
 from kubedag.api import names
 from kubedag.api.dagrun import DagRun
 from kubedag.api.taskinstance import TaskInstance, TaskInstanceSpec
 from kubedag.api.tries import TryStatus
+from kubedag.concurrency import several_at_once
 from kubedag.core import lifecycle
 from kubedag.core.progress import Slot
 from kubedag.operator.context import Context
 from kubedag.operator.views import RunView, name_of, slot_of
 from kubedag.store.base import instances_folder
-
-_AT_ONCE = 16
 
 
 async def recall(ctx: Context, run: DagRun, view: RunView) -> None:
@@ -39,16 +38,7 @@ def _past(ctx: Context, view: RunView, namespace: str, name: str) -> TryStatus |
 
 
 async def create(ctx: Context, run: DagRun, view: RunView, slots: Iterable[Slot]) -> None:
-    todo = iter(slots)
-
-    async def work() -> None:
-        for slot in todo:
-            await _create(ctx, run, view, slot)
-
-    # One failure does not cut the others short, so that the cache hears of all that is made.
-    for result in await asyncio.gather(*(work() for _ in range(_AT_ONCE)), return_exceptions=True):
-        if isinstance(result, BaseException):
-            raise result
+    await several_at_once(partial(_create, ctx, run, view), slots)
 
 
 async def _create(ctx: Context, run: DagRun, view: RunView, slot: Slot) -> None:

@@ -7,6 +7,7 @@ from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.states import ENDED
 from kubedag.api.taskinstance import Tried
+from kubedag.concurrency import several_at_once
 from kubedag.history import VersionLost
 from kubedag.operator.context import Context
 
@@ -73,8 +74,7 @@ def _wake_surplus(ctx: Context, run: DagRun) -> None:
 
 async def _retire(ctx: Context, run: DagRun) -> None:
     # The garbage collector would do this too, but at its own slow pace.
-    for owned in _owned(ctx, run):
-        await ctx.cluster.delete(owned)
+    await several_at_once(ctx.cluster.delete, _owned(ctx, run))
     if run.named_by_user:
         ctx.retiring.discard(run.uid)
     else:

@@ -5,9 +5,9 @@ from cachetools import LRUCache
 from kubedag.api import names
 from kubedag.api.builtin import ControllerRevision
 from kubedag.api.dag import Dag
+from kubedag.concurrency import Locks
 from kubedag.history import History
 from kubedag.kube import Api, ApiError
-from kubedag.locks import Locks
 from kubedag.operator.cache import Cache, Name
 
 

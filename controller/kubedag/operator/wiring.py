@@ -37,11 +37,8 @@ class Wiring:
             self._on_run_deleted(old)
         if new is None or not new.finished:
             self._ctx.retiring.discard(old.uid)
-        if not old.finished and (new is None or new.finished):
+        if new is None or (new.finished and not old.finished):
             self._wake_next_runs(old.namespace, old.spec.dag)
-        if new and new.finished and not old.finished and not new.status.end_date:
-            for instance in self._cache.instances.group(new.uid):  # its state was written from outside
-                self._wake(instance)
 
     def _wake_next_runs(self, namespace: str, name: str) -> None:
         if (dag := self._cache.dags.get(namespace, name)) is None:

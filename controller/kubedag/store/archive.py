@@ -4,6 +4,7 @@ import gzip
 import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote
 
@@ -13,7 +14,7 @@ from kubedag.api.base import Json, Object
 from kubedag.api.dagrun import DagRun
 from kubedag.api.names import digest
 from kubedag.api.taskinstance import TaskInstance
-from kubedag.locks import Locks
+from kubedag.concurrency import Locks
 from kubedag.store.base import FORMAT_VERSION, Store, StoreError, StoreReader, dag_folder, run_folder
 
 DELETED = "deleted"
@@ -67,9 +68,9 @@ class ArchiveReader:
         self._reader = store
 
     async def entries(self, namespace: str, dag: str) -> dict[str, Entry]:
-        """By run key."""
+        """By run key, oldest logical date first."""
         names = await self._reader.list(f"{dag_folder(namespace, dag)}/index")
-        return {entry.key: entry for entry in sorted(map(Entry.parse, names), key=lambda entry: entry.end_date)}
+        return {entry.key: entry for entry in sorted(map(Entry.parse, names))}
 
     async def run(self, namespace: str, dag: str, key: str) -> DagRun | None:
         body = await self._load(f"{run_folder(namespace, dag, key)}/run.json.gz")
@@ -103,7 +104,9 @@ class Archive(ArchiveReader):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self._store = store
-        self._indexes: LRUCache[tuple[str, str], dict[str, Entry]] = LRUCache(64)
+        self._indexes: LRUCache[tuple[str, str], dict[str, Entry]] = LRUCache(
+            200_000, getsizeof=lambda index: min(len(index) + 50, 100_000)
+        )
         self._locks: Locks[tuple[str, str]] = Locks()
 
     async def entries(self, namespace: str, dag: str) -> dict[str, Entry]:
@@ -152,4 +155,6 @@ class Archive(ArchiveReader):
             remembered = self._indexes.get((namespace, dag), {})
             remembered.pop(key, None)
             if entry:
-                remembered[key] = entry
+                later = list(takewhile(lambda other: other > entry, reversed(remembered.values())))
+                for each in (entry, *reversed(later)):
+                    remembered[each.key] = remembered.pop(each.key, each)

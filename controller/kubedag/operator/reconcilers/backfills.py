@@ -98,7 +98,7 @@ async def _run_for(
     run = run or await create_run(ctx, dag, info, RunType.BACKFILL, backfill=backfill.name, conf=conf)
     if backfills.is_own(backfill, run):
         return run
-    if not backfills.reprocesses(backfill.spec, run):
+    if not backfills.reprocesses(backfill.spec, run.status.state):
         return None
     change = Change(action="clear", reason="Cleared", message=f"Cleared by Backfill {backfill.name}.")
     more = {"run_type": RunType.BACKFILL, "backfill": backfill.name, "conf": conf or None}

@@ -1,6 +1,7 @@
 """A Dag: judged valid or not, and moved along its schedule."""
 
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 from kubedag.api import limits, names
@@ -55,10 +56,14 @@ async def _advance(ctx: Context, dag: Dag, plan: Plan, status: DagStatus) -> Dag
     active = sum(not run.finished and not run.spec.backfill and not run.status.backfill for run in runs)
     pending = dag.status.next_run if dag.status.observed_generation == dag.metadata.generation else None
     due = pending is None or pending.run_after <= ctx.now()
-    taken = {entry.logical_date for entry, _ in await ctx.history.index(dag.namespace, dag.name)} if due else set()
+    last = await _last_scheduled(ctx, dag, runs)
+    dates = (
+        entry.logical_date for entry, _ in (await ctx.history.newest_first(dag.namespace, dag.name) if due else ())
+    )
+    taken = set(takewhile(lambda date: last is None or date > last.logical_date, dates))
     step = schedule.advance(
         plan.timetable,
-        await _last_scheduled(ctx, dag, runs),
+        last,
         pending,
         ctx.now(),
         paused=dag.paused,
@@ -108,7 +113,9 @@ async def create_run(ctx: Context, dag: Dag, info: RunInfo, run_type: RunType, *
         **more,
     )
     name = names.interval_run_name(dag.name, info.logical_date)
-    run = await ctx.cluster.create(DagRun, DagRun.new(dag, name, spec))
+    body = DagRun.new(dag, name, spec)
+    ctx.new_keys[body["metadata"]["annotations"][names.KEY_ANNOTATION]] = True
+    run = await ctx.cluster.create(DagRun, body)
     if ctx.cache.dag_of(run) is None:  # an earlier Dag's, which the garbage collector is about to remove
         raise Outdated
     return run

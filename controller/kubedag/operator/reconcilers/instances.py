@@ -11,8 +11,6 @@ from kubedag.operator.jobs import Job, job_of
 from kubedag.operator.subscriptions import dag_topic, run_topic
 from kubedag.operator.views import awaits_restoring, slot_of
 
-_RUN_ENDED = Change(action="end", state=State.FAILED, reason="RunEnded", message="Its run has ended.")
-
 
 async def reconcile(ctx: Context, instance: TaskInstance) -> None:
     run, status = ctx.cache.run_of(instance), instance.status
@@ -38,11 +36,8 @@ async def reconcile(ctx: Context, instance: TaskInstance) -> None:
 
 def _change_for(ctx: Context, run: DagRun, instance: TaskInstance) -> tuple[Change, State, int] | None:
     view, change = ctx.views.peek(run), run.status.change
-    if change is None:
-        # Only a run whose state was written from outside ends before its tasks.
-        return (_RUN_ENDED, State.FAILED, max(run.status.epoch, instance.status.epoch) + 1) if run.finished else None
     state = view.changing.get(slot_of(instance)) if view and view.changing_epoch == run.status.epoch else None
-    return (change, state, run.status.epoch) if state else None
+    return (change, state, run.status.epoch) if change and state else None
 
 
 async def _take_change(
@@ -59,6 +54,8 @@ async def _take_change(
 async def _within_timeout(ctx: Context, job: Job, instance: TaskInstance) -> None:
     """A sensor's timeout holds whatever it is doing. What has already happened is looked at first."""
     status, deadline = job.status, lifecycle.wait_deadline(job.task, job.status)
+    if deadline and status.live and status.pod and status.pod.supervised:
+        deadline = max(deadline, ctx.heartbeats.heard_at(instance))  # it may have a report that nobody could take
     overdue = deadline is not None and deadline <= ctx.now()
     if status.live and status.pod:
         await attempts.watch(ctx, job, status.pod)
@@ -84,7 +81,7 @@ async def _start(ctx: Context, job: Job, instance: TaskInstance) -> None:
     if verdict is RUN:
         return await (attempts.start if job.task.needs_pod else podless.start)(ctx, job)
     ctx.slots.give_up(instance)
-    if verdict is not None and not (verdict is WAIT and job.status.state is State.NONE):
+    if verdict is not None and (verdict is not WAIT or job.status.state is State.SCHEDULED):
         await attempts.hold(ctx, job, verdict)
     return None
 

@@ -21,7 +21,9 @@ async def reconcile(ctx: Context, run: DagRun) -> None:
     if status.change and status.revision is None:
         return await _write(ctx, run, runs.end_change(status, None, ctx.now()))
     if run.finished and not status.change:
-        return await retention.keep(ctx, run)
+        return await (
+            retention.keep(ctx, run) if status.end_date else _write(ctx, run, runs.overruled(status, ctx.now()))
+        )
     if status.revision is None:
         return await _accept(ctx, run, dag)
 
@@ -133,10 +135,15 @@ async def _admit(ctx: Context, run: DagRun, dag: Dag | None, status: DagRunStatu
     if not status.epoch and status.revision != dag.revision:
         status = await _on_latest_version(ctx, run, dag, status)
     limit = _most_active_runs(ctx, dag, status)
-    if not runs.has_room(run.but(status=status), ctx.cache.runs_of(dag), ctx.starting, limit, now):
+    accepted = run.but(status=status)
+    plan = await ctx.history.plan(accepted)
+    if not runs.has_room(accepted, runs.rivals(accepted, plan, ctx.cache.runs_of(dag)), ctx.starting, limit, now):
         return await _keep_queued(ctx, run, "MaxActiveRuns", f"It waits for one of the {limit} maxActiveRuns.", status)
     ctx.starting.add(run.uid)
-    await ctx.cluster.write_status(run, runs.start(status, now))
+    run = await ctx.cluster.write_status(run, runs.start(status, now))
+    if not status.epoch and (run.key in ctx.new_keys or run.key == names.run_key(run.name, run.uid)):
+        # It cannot be from a backup, so it need not ask the store, which may be down.
+        (await ctx.views.of(run)).started = set()
     return None
 
 

@@ -1,0 +1,69 @@
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from kubedag.api.builtin import Node, Pod
+from kubedag.api.task import Task
+from kubedag.api.tries import PodRecord, TryStatus
+from kubedag.core import pod_health
+from kubedag.core.endings import Kind
+
+NOW = datetime(2024, 1, 1, tzinfo=UTC)
+MINUTE = timedelta(minutes=1)
+READY = Node(metadata={})
+DOWN = Node(
+    metadata={}, status={"conditions": [{"type": "Ready", "status": "Unknown", "lastTransitionTime": NOW - 9 * MINUTE}]}
+)
+CLAIMED, UNCLAIMED = {"supervised": True, "claim": "secret"}, {"supervised": True}
+UNGATED, GATED = {"supervised": False, "uid": "uid"}, {"supervised": False}
+
+
+def pod(code=None, why="", report=None, *, deleting=False, disrupted=None, node="node", **status):
+    ended = {"exitCode": code, "reason": why, "message": json.dumps({"kubedag": {"outcome": report}}) if report else ""}
+    status["containerStatuses"] = [] if code is None else [{"name": "base", "state": {"terminated": ended}}]
+    status["conditions"] = [{"type": "DisruptionTarget", "status": "True", "reason": disrupted}] if disrupted else []
+    return Pod(metadata={"deletionTimestamp": NOW if deleting else None}, spec={"nodeName": node}, status=status)
+
+
+@pytest.mark.parametrize(
+    ("record", "seen", "node", "silent_minutes", "expected"),
+    [
+        (CLAIMED, pod(), READY, 4, None),
+        (CLAIMED, pod(), READY, 5, (Kind.FAILED, "HeartbeatMissed")),
+        (CLAIMED, pod(), DOWN, 0, None),
+        (CLAIMED, pod(), DOWN, 5, (Kind.FAILED, "NodeLost")),
+        (CLAIMED, pod(), None, 0, (Kind.FAILED, "NodeLost")),
+        (CLAIMED, pod(137, "OOMKilled"), READY, 0, (Kind.FAILED, "OOMKilled")),
+        (CLAIMED, pod(0), READY, 0, (Kind.FAILED, "Killed")),
+        (CLAIMED, pod(0, report="success", deleting=True), READY, 9, (Kind.SUCCESS, None)),
+        (CLAIMED, pod(1, report="killed", disrupted="PreemptionByScheduler"), READY, 0, (Kind.FAILED, "Evicted")),
+        (CLAIMED, pod(1, report="unclaimed"), READY, 0, (Kind.FAILED, "Killed")),
+        (CLAIMED, pod(disrupted="EvictionByEvictionAPI"), READY, 0, None),
+        (CLAIMED, pod(deleting=True, disrupted="DeletionByTaintManager"), READY, 0, (Kind.FAILED, "NodeLost")),
+        (CLAIMED, pod(phase="Failed", reason="Evicted"), READY, 0, (Kind.FAILED, "Evicted")),
+        (CLAIMED, None, None, 0, (Kind.FAILED, "PodDeleted")),
+        (UNCLAIMED, pod(deleting=True), READY, 0, (Kind.NEVER_BEGAN, "PodDeleted")),
+        (UNCLAIMED, pod(1, report="unclaimed"), READY, 0, (Kind.NEVER_BEGAN, None)),
+        (UNGATED, pod(), READY, 99, None),
+        (UNGATED, pod(), DOWN, 0, (Kind.FAILED, "NodeLost")),
+        (UNGATED, pod(0, "OOMKilled", phase="Succeeded"), READY, 0, (Kind.FAILED, "OOMKilled")),
+        (UNGATED, pod(0, deleting=True), READY, 0, (Kind.FAILED, "PodDeleted")),
+        (UNGATED, pod(0, report="failed"), READY, 0, (Kind.SUCCESS, None)),
+        (UNGATED, pod(99), READY, 0, (Kind.SKIPPED, None)),
+        (UNGATED, pod(143), READY, 0, (Kind.FAILED, "Killed")),
+        (UNGATED, pod(deleting=True, node=None), None, 0, (Kind.NEVER_BEGAN, "PodDeleted")),
+        (UNGATED, None, None, 0, (Kind.FAILED, "PodDeleted")),
+        (GATED, pod(deleting=True), READY, 0, (Kind.NEVER_BEGAN, "PodDeleted")),
+    ],
+)
+def test_what_a_pod_says_about_its_attempt(record, seen, node, silent_minutes, expected):
+    record = PodRecord(name="pod", image="image", **record)
+    status = TryStatus(queued_at=NOW, attempt_start=NOW - 99 * MINUTE if record.claim or record.uid else None)
+    sighting = pod_health.Sighting(seen, node=node)
+    heard_at = NOW - silent_minutes * MINUTE
+    attempt = pod_health.Attempt(Task(id="a", bash="true"), status, record, sighting, heard_at, 5 * MINUTE, 10 * MINUTE)
+
+    ending = pod_health.ending(attempt, NOW)
+
+    assert (ending and (ending.kind, ending.cause)) == expected
