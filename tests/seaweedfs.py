@@ -4,8 +4,13 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-# The server takes its administrator from these, and makes a bucket when they first write to it.
-CREDENTIALS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "only-for-tests"}
+ENVIRONMENT = {
+    # The server takes its administrator from these, and makes a bucket when they first write to it.
+    "AWS_ACCESS_KEY_ID": "tester",
+    "AWS_SECRET_ACCESS_KEY": "only-for-tests",
+    # Or a first write waits for seven volumes to be made.
+    "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1",
+}
 PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 
 

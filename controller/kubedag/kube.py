@@ -55,7 +55,13 @@ class Api(Protocol):
     async def get(self, kind: type[Object], namespace: str, name: str) -> Json | None: ...
 
     def list(
-        self, kind: type[Object], namespace: str = "", *, labels: str = "", metadata_only: bool = False
+        self,
+        kind: type[Object],
+        namespace: str = "",
+        *,
+        labels: str = "",
+        fields: str = "",
+        metadata_only: bool = False,
     ) -> AsyncIterator[Json]: ...
 
     async def create(self, kind: type[Object], body: Json) -> Json: ...

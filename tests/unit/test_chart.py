@@ -17,7 +17,8 @@ from kubedag.operator.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "charts" / "kubedag"
-MANUAL = (ROOT / "docs" / "install.md").read_text(encoding="utf-8")
+PAGES = ("install.md", "production.md", "security.md")
+MANUAL = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in PAGES)
 WRITES = {"create", "update", "patch", "delete", "deletecollection"}
 
 
@@ -234,7 +235,7 @@ def test_the_manuals_helm_commands_render(command):
 
 def test_the_manual_states_the_true_defaults_and_targets():
     values = yaml.safe_load((CHART / "values.yaml").read_text())
-    stated = re.findall(r"^\| `([\w.]+)` \| `(.*?)` \|", MANUAL, re.M)
+    stated = re.findall(r"^\| `([a-zA-Z.]+)` \| `(.*?)` \|", MANUAL, re.M)
     assert stated
     for path, default in stated:
         assert functools.reduce(dict.get, path.split("."), values) == yaml.safe_load(default), path

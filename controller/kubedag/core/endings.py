@@ -103,6 +103,8 @@ class Report(Model):
             return None
         if decision.memory_factor is not None and not 1 < decision.memory_factor <= 100:
             raise ValueError("memory_factor must be above 1 and at most 100")
+        if len(decision.max_memory or "") > 32:
+            raise ValueError("max_memory must have at most 32 characters")
         most = decision.max_reschedules
         return decision.but(
             reason=decision.reason and decision.reason[: limits.MESSAGE_CHARACTERS],

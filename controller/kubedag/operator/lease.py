@@ -54,14 +54,15 @@ class Leadership:
         return self._seconds() < self._acts_until
 
     async def acquire(self) -> None:
-        while not await self.step():
+        while not await self.step():  # noqa: ASYNC110
             await asyncio.sleep(_LOOK_SECONDS)
         log.info("%s leads", self._identity)
 
     async def keep(self) -> NoReturn:
         """Outlasts an outage of the API server, through which `held` is false. Raises Deposed."""
         while True:
-            await asyncio.sleep(_RENEW_SECONDS if await self.step() else _LOOK_SECONDS)
+            renewed = await self.step()
+            await asyncio.sleep(_RENEW_SECONDS if renewed else _LOOK_SECONDS)
 
     async def step(self) -> bool:
         """Returns whether the Lease was taken or renewed."""

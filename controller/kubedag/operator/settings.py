@@ -29,9 +29,9 @@ class Settings(StoreSettings):
     # With several replicas: a label selector for their pods.
     replica_selector: str | None = None
     # Empty means all.
-    namespaces: list[str] = []
+    namespaces: list[str] = Field(default_factory=list)
     # Patterns of namespaces that are left to other releases.
-    excluded_namespaces: list[str] = []
+    excluded_namespaces: list[str] = Field(default_factory=list)
     executor_config: ExecutorConfig = ExecutorConfig()
     max_task_pods: int = Field(128, ge=1)
     heartbeat_interval: PositiveDuration = Field(

@@ -143,7 +143,8 @@ class Watcher:
         while True:
             with suppress(TimeoutError):
                 small = len(self._cache.table(kind)) <= _PAGE
-                await asyncio.wait_for(self._relisted[kind].wait(), _SMALL_RESYNC_SECONDS if small else _RESYNC_SECONDS)
+                async with asyncio.timeout(_SMALL_RESYNC_SECONDS if small else _RESYNC_SECONDS):
+                    await self._relisted[kind].wait()
             await asyncio.sleep(_AFTER_RELIST_SECONDS)
             self._relisted[kind].clear()
             try:

@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from kubedag.locks import Locks
+from kubedag.concurrency import Locks
 from kubedag.store.base import StoreError
 
 # No name that a user chooses has it: those are quoted.
@@ -70,8 +70,13 @@ class BucketStore:
         """Credentials come from the AWS_* variables, or else from the pod's identity."""
         self._s3 = S3Store.from_url(
             url,
-            config={**({"endpoint": endpoint} if endpoint else {}), **({"region": region} if region else {})},  # type: ignore[arg-type]
-            client_options={"allow_http": bool(endpoint), "connect_timeout": "2s", "read_timeout": "20s", "timeout": "2m"},
+            config={**({"endpoint": endpoint} if endpoint else {}), **({"region": region} if region else {})},
+            client_options={
+                "allow_http": bool(endpoint),
+                "connect_timeout": "2s",
+                "read_timeout": "20s",
+                "timeout": "2m",
+            },
             # Callers try again themselves, and must not be held up meanwhile.
             retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=3)},
         )

@@ -38,7 +38,7 @@ def endpoint(tmp_path_factory):
             return False
 
     with pytest.MonkeyPatch.context() as patch, (folder / "log").open("w") as log:
-        for name, value in seaweedfs.CREDENTIALS.items():
+        for name, value in seaweedfs.ENVIRONMENT.items():
             patch.setenv(name, value)
         with subprocess.Popen([seaweedfs.program(), *options], stdout=log, stderr=log) as server:
             try:
