@@ -116,11 +116,17 @@ class Namespace:
 
     def watch(self, kind: type[Object], name: str = "") -> Iterator[Json]:
         """Each object, or the one of that name, as it is now and then as it changes."""
-        for event in self._events(
-            kind, fieldSelector=name and f"metadata.name={name}", timeoutSeconds=PATIENCE_SECONDS
-        ):
-            yield event["object"]
-        raise BenchError(f"the watch of {kind.plural} in {self.name} ended before the work did")
+        selector, deadline = name and f"metadata.name={name}", time.monotonic() + PATIENCE_SECONDS
+        page = self._page(kind, fieldSelector=selector)
+        yield from page["items"]
+        version = page["metadata"]["resourceVersion"]
+        while time.monotonic() < deadline:  # the API server also ends a watch that falls behind
+            query = {"resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": 300}
+            for event in self._events(kind, fieldSelector=selector, **query):
+                version = event["object"]["metadata"]["resourceVersion"]
+                if event["type"] != "BOOKMARK":
+                    yield event["object"]
+        raise BenchError(f"the {kind.plural} in {self.name} took more than {PATIENCE_SECONDS} s")
 
     def first(self, kind: type[Object], wanted: Callable[[Json], object], name: str = "") -> Json:
         return next(filter(wanted, self.watch(kind, name)))

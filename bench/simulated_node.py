@@ -14,15 +14,23 @@ from kubedag.api.base import Json
 from kubedag.api.builtin import TASK_CONTAINER, Pod
 from kubedag.kube import ApiError, KubeApi, path_of
 
+_KUBELET_CALLS = asyncio.Semaphore(16)
+
 
 async def _set_status(api: KubeApi, pod: Json, phase: str, state: Json) -> None:
     container = {"name": TASK_CONTAINER, "state": state, "image": "none", "imageID": "", "ready": False}
-    await api.request(
-        "PATCH",
-        path_of(Pod, pod["metadata"]["namespace"], pod["metadata"]["name"]) + "/status",
-        headers={"Content-Type": "application/merge-patch+json"},
-        body={"status": {"phase": phase, "containerStatuses": [container | {"restartCount": 0}]}},
-    )
+    path = path_of(Pod, pod["metadata"]["namespace"], pod["metadata"]["name"]) + "/status"
+    body = {"status": {"phase": phase, "containerStatuses": [container | {"restartCount": 0}]}}
+    while True:
+        try:
+            async with _KUBELET_CALLS:
+                await api.request("PATCH", path, headers={"Content-Type": "application/merge-patch+json"}, body=body)
+        except ApiError as error:
+            if not error.not_found:  # the controller may have removed the pod already
+                print(error, flush=True)
+                await asyncio.sleep(1)
+                continue
+        return
 
 
 async def _play(api: KubeApi, session: aiohttp.ClientSession, pod: Json) -> None:
@@ -39,8 +47,7 @@ async def _play(api: KubeApi, session: aiohttp.ClientSession, pod: Json) -> None
                         response.raise_for_status()
                         break
             await asyncio.sleep(0.2)
-    with suppress(ApiError):  # the controller may have removed the pod already
-        await _set_status(api, pod, "Succeeded", {"terminated": {"exitCode": 0, "startedAt": now, "finishedAt": now}})
+    await _set_status(api, pod, "Succeeded", {"terminated": {"exitCode": 0, "startedAt": now, "finishedAt": now}})
 
 
 async def main() -> None:

@@ -10,8 +10,10 @@ from bench.cluster import BenchError, Namespace, has_succeeded, kubectl, side_by
 from bench.harness import Bench
 from bench.release import Release
 from bench.report import Row, alone, share
+from kubedag.api.base import Json
 from kubedag.api.builtin import Pod
 from kubedag.api.dagrun import DagRun
+from kubedag.api.names import POD_SELECTOR
 
 _PROGRAM = Path(__file__).parent.parent / "simulated_node.py"
 _NODE = "simulated-node"
@@ -22,7 +24,8 @@ def _start_node(release: Release) -> None:
     release.kubectl("create", "role", _NODE, "--verb=watch,patch", "--resource=pods,pods/status")
     account = f"--serviceaccount={release.namespace.name}:default"
     release.kubectl("create", "rolebinding", _NODE, f"--role={_NODE}", account)
-    container = {"name": "main", "image": release.image, "command": ["python3", "-c", _PROGRAM.read_text()]}
+    container: Json = {"name": "main", "image": release.image, "command": ["python3", "-c", _PROGRAM.read_text()]}
+    container |= {"resources": {"requests": {"cpu": "100m"}}}  # without a request it starves on a busy node
     release.namespace.create(Pod, _NODE, {"containers": [container], "terminationGracePeriodSeconds": 1})
     release.kubectl("wait", "pod", _NODE, "--for=condition=Ready", "--timeout=120s")
     deadline = time.monotonic() + 60
@@ -44,8 +47,8 @@ def _run_all(namespace: Namespace, dag: str, count: int) -> None:
         made = thread.submit(side_by_side, lambda _: namespace.trigger(dag), count)
         namespace.await_all(DagRun, count, lambda run: run["spec"]["dag"] == dag and has_succeeded(run))
         made.result()
-    while namespace.count(Pod) > 1:
-        time.sleep(0.1)
+    while namespace.items(Pod, POD_SELECTOR):
+        time.sleep(0.5)
 
 
 def run(bench: Bench) -> Iterator[Row]:

@@ -59,6 +59,7 @@ class Rig:
             "image": self._controller_pod()["spec"]["containers"][0]["image"],
             "command": ["python3", "-c", Path(__file__).with_name("proxy.py").read_text()],
             "env": [{"name": "SEED", "value": str(seed)}],
+            "resources": {"requests": {"cpu": "100m"}},  # without a request it starves on a busy node
             "securityContext": {"runAsUser": 0},
             "volumeMounts": [{"name": "tls", "mountPath": "/tls"}],
             "readinessProbe": {"tcpSocket": {"port": 8000}, "periodSeconds": 1, "failureThreshold": 60},

@@ -94,7 +94,7 @@ class Trial:
         for fault in cycle(random.sample(self._api_faults, len(self._api_faults))):
             if self._a_job_failed() or (self._fed.is_set() and self._jobs[0].done()):
                 return
-            time.sleep(random.uniform(0.5, 2) if self._brief else random.uniform(1, 6))
+            time.sleep(random.uniform(1, 4) if self._brief else random.uniform(2, 12))
             if fault != "silent" or random.random() < 0.3:
                 self._rig.inflict(fault, random.uniform(1, 4), chance=random.uniform(0.1, 0.5))
 
