@@ -10,14 +10,15 @@ from typing import NamedTuple
 from bench.cluster import WRITTEN_KINDS, BenchError, Namespace, has_succeeded
 from bench.harness import Bench
 from bench.release import MB, Release
+from kubedag.api.builtin import Event
 from kubedag.api.dagrun import DagRun
 
 # One run in so many has a pod.
-_POD_EVERY = 25
+_POD_EVERY = 20
 _UNFINISHED = 100
 _SAMPLE_SECONDS = 5
-# A finished run keeps its objects for 60 s, so they pile up for that long, and a little longer.
-_WARM_SECONDS = 80
+# Objects pile up until each Dag has more finished runs than it keeps.
+_WARM_SHARE = 0.5
 _OBJECT_GROWTH = 1.1
 # A run whose objects stayed in memory would take several times this.
 _BYTES_PER_RUN = 2000
@@ -65,11 +66,14 @@ class Load:
 
 def _samples(release: Release, load: Load) -> list[Sample]:
     began, samples = time.monotonic(), []
-    print("| Seconds | Runs | Objects | Controller's MB |\n| --- | --- | --- | --- |")
+    print("| Seconds | Runs | Objects | Events | Controller's MB |\n| --- | --- | --- | --- | --- |")
     while not load.done:
-        objects = sum(map(release.namespace.count, WRITTEN_KINDS))
+        counts = {kind: release.namespace.count(kind) for kind in WRITTEN_KINDS}
+        events = counts.pop(Event)  # the kubelet makes some for each pod, and the API server drops them after an hour
+        objects = sum(counts.values())
         sample = Sample(time.monotonic() - began, len(load.succeeded), objects, release.memory_bytes())
-        print(f"| {sample.seconds:.0f} | {sample.runs:,} | {objects:,} | {sample.memory / MB:.1f} |", flush=True)
+        figures = f"{sample.seconds:.0f} | {sample.runs:,} | {objects:,} | {events:,} | {sample.memory / MB:.1f}"
+        print(f"| {figures} |", flush=True)
         samples.append(sample)
         time.sleep(_SAMPLE_SECONDS)
     return samples
@@ -77,14 +81,14 @@ def _samples(release: Release, load: Load) -> list[Sample]:
 
 def judge(samples: list[Sample]) -> dict[str, bool]:
     """Findings, and whether each is good. Objects are compared between the halves of the time after warming up."""
-    warm = [sample for sample in samples if sample.seconds > _WARM_SECONDS]
+    warm = [sample for sample in samples if sample.runs > _WARM_SHARE * samples[-1].runs]
     if len(warm) < 6:
         return {"It ended too soon to tell: give it more seconds.": False}
     late = warm[len(warm) // 2 :]
-    before, after = (max(sample.objects for sample in half) for half in (warm[: len(warm) // 2], late))
+    before, after = (statistics.median(sample.objects for sample in half) for half in (warm[: len(warm) // 2], late))
     slope = statistics.linear_regression([each.runs for each in late], [each.memory for each in late]).slope
     return {
-        f"Objects peaked at {before:,}, and later at {after:,}.": after <= before * _OBJECT_GROWTH,
+        f"The median of objects went from {before:,.0f} to {after:,.0f}.": after <= before * _OBJECT_GROWTH,
         f"Memory changed by {slope:+,.0f} bytes a run at the end; the limit is {_BYTES_PER_RUN:,}.": slope
         <= _BYTES_PER_RUN,
     }
