@@ -1,10 +1,8 @@
 """What one team can and cannot reach."""
 
-import textwrap
-
 import pytest
 
-from tests.cluster.harness import BUSYBOX, Space, api, kubectl
+from tests.cluster.harness import BUSYBOX, Space, api, kubectl, python
 from tests.cluster.releases import QUICK, let_go, replicas, samples, start_counting
 
 RESTRICTED_USER = {
@@ -20,10 +18,6 @@ RESTRICTED_USER = {
         }
     }
 }
-
-
-def python(task, source, **fields):
-    return {"id": task, "python": {"source": textwrap.dedent(source)}, **fields}
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +64,7 @@ def test_outside_its_namespaces_a_release_can_only_read_nodes_and_ask_for_review
 
 def test_every_kind_of_pod_runs_at_the_restricted_level_beside_the_shared_release(tenant, space):
     tasks = [
-        python("python", "def main():\n    return 1"),
+        python("python", "return 1"),
         {"id": "bash", "bash": "echo $KUBEDAG_URL"},
         {"id": "container", "container": {"command": ["true"]}},
         {"id": "other_image", "bash": "id -u", "executorConfig": BUSYBOX | RESTRICTED_USER},
@@ -86,20 +80,19 @@ def test_every_kind_of_pod_runs_at_the_restricted_level_beside_the_shared_releas
 
 
 def test_a_task_reads_nothing_of_another_namespace_and_cannot_speak_for_another_try(space):
-    peek = "def main(ti):\n    return [ti.xcom_pull('work', dag_id='flow', run_id='known')]"
+    peek = python("peek", "return [ti.xcom_pull('work', dag_id='flow', run_id='known')]", "ti")
     forge = """
-        import os, urllib.error, urllib.request
+        import urllib.error, urllib.request
 
-        def main(dag_run):
-            codes = [os.path.exists("/var/run/secrets/kubernetes.io/serviceaccount/token")]
-            for verb in ("claim", "beat", "push?key=k", "pull", "report"):
-                headers = {"Authorization": f"Bearer {dag_run.conf['ticket']}:guess"}
-                call = urllib.request.Request(f"{dag_run.conf['url']}/v1/{verb}", b'{"outcome": "fatal"}', headers)
-                try:
-                    codes.append(urllib.request.urlopen(call).status)
-                except urllib.error.HTTPError as error:
-                    codes.append(error.code)
-            return codes
+        codes = [os.path.exists("/var/run/secrets/kubernetes.io/serviceaccount/token")]
+        for verb in ("claim", "beat", "push?key=k", "pull", "report"):
+            headers = {"Authorization": f"Bearer {dag_run.conf['ticket']}:guess"}
+            call = urllib.request.Request(f"{dag_run.conf['url']}/v1/{verb}", b'{"outcome": "fatal"}', headers)
+            try:
+                codes.append(urllib.request.urlopen(call).status)
+            except urllib.error.HTTPError as error:
+                codes.append(error.code)
+        return codes
     """
     with Space() as neighbour:
         space.dag(QUICK)
@@ -107,8 +100,8 @@ def test_a_task_reads_nothing_of_another_namespace_and_cannot_speak_for_another_
         source, counting = neighbour.trigger(runId="known"), start_counting(neighbour)
         source.finish("success")
         env = {each["name"]: each.get("value") for each in counting.pods()[0]["spec"]["containers"][0]["env"]}
-        neighbour.dag([python("peek", peek)], name="peek")
-        space.dag([python("peek", peek), python("forge", forge)], name="peek")
+        neighbour.dag([peek], name="peek")
+        space.dag([peek, python("forge", forge, "dag_run")], name="peek")
         inside = neighbour.trigger("peek")
         outside = space.trigger("peek", conf={"ticket": env["KUBEDAG_TICKET"], "url": env["KUBEDAG_URL"]})
         assert inside.finish("success").result("peek") == ["quick"]
@@ -122,11 +115,10 @@ def test_a_task_that_floods_the_controller_is_slowed_down_and_nothing_fails(tena
     flood = """
         from concurrent.futures import ThreadPoolExecutor
 
-        def main(ti):
-            with ThreadPoolExecutor(16) as pool:
-                return len(list(pool.map(lambda n: ti.xcom_pull("flood", key=f"key{n}"), range(400))))
+        with ThreadPoolExecutor(16) as pool:
+            return len(list(pool.map(lambda n: ti.xcom_pull("flood", key=f"key{n}"), range(400))))
     """
-    tenant.dag([python("flood", flood)], name="noisy")
+    tenant.dag([python("flood", flood, "ti")], name="noisy")
     tenant.dag(QUICK, name="quiet")
     noisy, quiet = tenant.trigger("noisy"), tenant.trigger("quiet")
     quiet.finish("success")

@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from typing import cast
 
@@ -11,6 +11,7 @@ from aiohttp import web
 from pydantic import BaseModel, Field
 
 from kubedag.api import limits
+from kubedag.concurrency import Locks
 from kubedag.core.endings import Report
 from kubedag.kube import ApiError
 from kubedag.operator import bundle
@@ -51,6 +52,7 @@ class Endpoint:
     def __init__(self, workers: Workers, is_ready: Callable[[], bool]) -> None:
         self._workers, self._is_ready = workers, is_ready
         self._large_bodies = asyncio.Semaphore(_LARGE_BODIES_AT_ONCE)
+        self._uploading: Locks[str] = Locks()
         self._bundle: asyncio.Future[bytes] | None = None
         self._throttle = Throttle()
         # A compressed body would get round the limits on Content-Length.
@@ -71,8 +73,7 @@ class Endpoint:
         return web.Response(body=await asyncio.shield(self._bundle), content_type="application/zip")
 
     async def _call(self, verb: str, handler: Handler, request: web.Request) -> web.StreamResponse:
-        if not self._is_ready():  # an incomplete cache would refuse workers that are in the right
-            raise web.HTTPServiceUnavailable(text="the controller is starting, or does not lead")
+        self._require_ready()  # an incomplete cache would refuse workers that are in the right
         try:
             worker = self._workers.identify(request.headers.get("Authorization", "").removeprefix("Bearer "))
             if verb != "claim":  # before a stranger can use up the attempt's calls, or have a body read
@@ -87,6 +88,19 @@ class Endpoint:
             raise web.HTTPBadRequest(text=str(error)[:2000].encode(errors="replace").decode()) from None
         except (ApiError, StoreError, Outdated, Throttled, TimeoutError, ConnectionError) as error:
             raise web.HTTPServiceUnavailable(text=str(error)) from None
+        finally:
+            # If the Lease ran out during the call, what it brought may not be stored, and a refusal may be wrong.
+            self._require_ready()
+
+    def _require_ready(self) -> None:
+        if not self._is_ready():
+            raise web.HTTPServiceUnavailable(text="the controller is starting, or does not lead")
+
+    @asynccontextmanager
+    async def _room_for_large_body(self, worker: Worker) -> AsyncIterator[None]:
+        """A namespace gets one place at a time, so that its slow uploads leave the other to its neighbours."""
+        async with self._uploading(worker.ticket.namespace), self._large_bodies:
+            yield
 
     async def _claim(self, _: web.Request, worker: Worker) -> web.Response:
         return web.json_response(await self._workers.claim(worker))
@@ -98,7 +112,7 @@ class Endpoint:
     async def _push(self, request: web.Request, worker: Worker) -> web.Response:
         query = _PushQuery.model_validate(dict(request.query))
         small = (request.content_length or 0) <= _SMALL_BODY
-        async with nullcontext() if small else self._large_bodies:
+        async with nullcontext() if small else self._room_for_large_body(worker):
             text = await _body(request, limits.XCOM_BYTES)
             if small:  # a large one is not worth parsing here; whoever pulls it will
                 json.loads(text.decode())

@@ -58,6 +58,33 @@ async def test_a_replica_that_does_not_lead_tells_workers_to_try_again(served, v
     assert (await attempt.call(verb, SUCCESS, key="k"))[0] == 503
 
 
+async def begin_call(attempt, verb, length):
+    """Sends the head of a call, and waits until the controller has taken it up."""
+    reader, writer = await asyncio.open_connection(attempt.served.http.host, attempt.served.http.port)
+    head = f"POST /v1/{verb} HTTP/1.0\r\nAuthorization: Bearer {attempt.credential}\r\nContent-Length: {length}\r\n\r\n"
+    writer.write(head.encode())
+    await writer.drain()
+    await attempt.call("claim")
+    return reader, writer
+
+
+async def test_a_log_that_arrives_as_the_lease_runs_out_is_not_acknowledged(served):
+    reader, writer = await begin_call(await served.start(), "beat", 4)
+    served.leads = False
+    writer.write(b"last")
+    assert (await reader.read()).split()[1] == b"503"
+    writer.close()
+
+
+async def test_stalled_uploads_leave_room_for_another_namespace(served):
+    slow, neighbour, large = await served.start(), await served.start(), b"1" * (1024 * 1024 + 1)
+    stalled = [await begin_call(slow, "push?key=k", len(large)) for _ in range(CALLS_AT_ONCE)]
+    async with asyncio.timeout(30):  # a stalled upload is given up after a minute
+        assert (await neighbour.call("push", large, key="k"))[0] == 200
+    for _, writer in stalled:
+        writer.close()
+
+
 @pytest.mark.parametrize("verb", ["beat", "pull", "report"])
 async def test_a_body_past_the_limit_is_refused(served, verb):
     status, text = await (await served.start()).call(verb, b" " * (1024 * 1024 + 1))
