@@ -5,8 +5,9 @@ import secrets
 from datetime import UTC, datetime
 
 import pytest
+import yaml
 
-from tests.cluster.harness import BUSYBOX, RETRY_AT_ONCE, STOCK_PYTHON, api, eventually, first_try, moment, python
+from tests.cluster.harness import BUSYBOX, RETRY_AT_ONCE, ROOT, STOCK_PYTHON, api, eventually, first_try, moment, python
 
 IMAGES = pytest.mark.parametrize("image", [{}, BUSYBOX], ids=["supervised", "busybox"])
 SMALL = {"resources": {"limits": {"memory": "48Mi"}}}
@@ -212,9 +213,7 @@ def test_dagrun_timeout_ends_the_run_and_its_pods(space):
 
 
 def test_airflows_heartbeat_settings_reproduce_a_heartbeat_timeout(apart):
-    prefix = "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT"
-    settings = {f"{prefix}_SEC": "600", f"{prefix}_TIMEOUT": "2", f"{prefix}_TIMEOUT_DETECTION_INTERVAL": "5"}
-    env = [{"name": name, "value": value} for name, value in settings.items()]
-    apart.install({"controller": {"extraEnv": env}, "server": {"enabled": False}})
+    values = yaml.safe_load((ROOT / "docs" / "failures.md").read_text().rpartition("```yaml")[2].partition("```")[0])
+    apart.install({**values, "server": {"enabled": False}})
 
     assert apart.start([{"id": "a", "bash": "sleep 600"}]).finish("failed").tries("a") == [died("HeartbeatMissed")]
