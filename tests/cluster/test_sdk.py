@@ -1,6 +1,8 @@
 """Python Dag files, applied by the command and run in real pods."""
 
 import json
+import re
+import shlex
 from textwrap import dedent
 
 import pytest
@@ -101,8 +103,11 @@ def test_tasks_run_in_images_that_have_no_kubedag_with_values_from_a_secret(spac
     assert "hunter22" not in space.kubectl("get", "dags,dagruns,taskinstances,pods,events", "--output=json")
 
 
-def test_the_examples_run(space):
-    space.kubedag("apply", str(ROOT / "examples" / "python"))
+def test_the_examples_run_when_they_are_applied_as_the_manual_says(space, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("airflow.md", "python.md"))
+    for line in re.findall(r"^kubedag (apply .*)", manual, re.MULTILINE):
+        space.kubedag(*shlex.split(line, comments=True))
     greetings = space.trigger("greetings", conf={"name": "Ada"})
     (sales,) = eventually(lambda: space.runs("sales"))
     assert sales.finish("success").result("total") == 42

@@ -13,11 +13,10 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
-
-import time_machine
 
 from kubedag.compiler import absent
 from kubedag.compiler.options import Json, Options, Place, Remarks
@@ -123,7 +122,7 @@ class _Compilation:
     def _changes(self) -> dict[str, Callable[[], AbstractContextManager[Any]]]:
         text = "\n".join(self._sources.modules.values())
         changes: dict[str, tuple[object, Callable[[], AbstractContextManager[Any]]]] = {
-            _CLOCK: (_READS_CLOCK.search(text), lambda: time_machine.travel(_LATER)),
+            _CLOCK: (_READS_CLOCK.search(text), _much_later),
             _VARIABLES: (self._withheld.asked, lambda: patch.object(self._withheld, "flavour", "b")),
             _ENVIRONMENT: (_READS_ENVIRONMENT.search(text), lambda: patch.object(os, "environ", _OtherEnvironment())),
         }
@@ -149,8 +148,8 @@ class _Compilation:
             return SpecBuilder(found[0], self._sources, self._options).build(unsteady) if found else {"tasks": []}
 
         builder = SpecBuilder(dag, self._sources, self._options)
-        spec, project = builder.build(), f"{self._sources.project}/"
-        unsteady = {task["id"] for task in spec["tasks"] if project in task.get("bash", "") + str(task.get("env"))}
+        spec = builder.build()
+        unsteady = {task["id"] for task in spec["tasks"] if self._has_own_path(_work(task))}
         for found in variants.values():
             others = {task["id"]: task for task in draft(found, set())["tasks"]}
             unsteady |= {task["id"] for task in spec["tasks"] if _work(task) != _work(others.get(task["id"], {}))}
@@ -168,6 +167,15 @@ class _Compilation:
             "places": {"": dag.written_at} | {task.task_id: task.written_at for task in dag.tasks},
         }
 
+    @cached_property
+    def _unwritten_folder(self) -> str | None:
+        """The project's folder, unless a file spells it out: a path under /tmp is no less fixed for being near."""
+        folder = str(self._sources.project)
+        return None if any(folder in text for text in self._sources.modules.values()) else folder
+
+    def _has_own_path(self, value: object) -> bool:
+        return self._unwritten_folder is not None and self._unwritten_folder in json.dumps(value, ensure_ascii=False)
+
     def _settle(self, dag: DAG, spec: Json, others: dict[str, Json], remarks: Remarks) -> None:
         """Deals with each field that still differs. What the clock changes also differs in every other reading."""
         tasks = {task["id"]: task for task in spec["tasks"]}
@@ -176,9 +184,11 @@ class _Compilation:
             for field in _differences(spec, other):
                 causes.setdefault(field, cause)
         for owner, fields in {"": {**spec, "tasks": list(tasks)}, **tasks}.items():
-            for name in fields if self._withheld.asked else ():
-                if has_placeholder(json.dumps(fields[name])):
+            for name, value in fields.items():
+                if self._withheld.asked and has_placeholder(json.dumps(value)):
                     causes[owner, name] = _VARIABLES
+                elif self._has_own_path(value):
+                    causes.setdefault((owner, name), "the file's folder")
         for (owner, name), cause in causes.items():
             fields, place = (tasks[owner], dag.get_task(owner).written_at) if owner else (spec, dag.written_at)
             subject = f"task {owner!r}" if owner else f"Dag {dag.dag_id!r}"
@@ -204,6 +214,12 @@ def _differences(ours: Json, theirs: Json) -> Iterator[tuple[str, str]]:
         yield "", "tasks"
     for owner, one, other in pairs:
         yield from ((owner, name) for name in sorted(one.keys() | other.keys()) if one.get(name) != other.get(name))
+
+
+def _much_later() -> AbstractContextManager[Any]:
+    import time_machine  # slow to load, and most files have no use for it
+
+    return time_machine.travel(_LATER)
 
 
 def _work(task: Json) -> list[Any]:

@@ -49,6 +49,8 @@ class SpecBuilder:
         self.remarks = Remarks()
         self.templates: dict[str, str] = {}
         self.needs_source = False
+        # An argument from default_args is on every task, and is spoken of once.
+        self._said: set[str] = set()
         starts = [task.start_date for task in dag.tasks if task.start_date]
         self.start_date = dag.start_date or min(starts, key=timezone.coerce_datetime, default=None)
 
@@ -86,8 +88,9 @@ class SpecBuilder:
     def check(self, owner: Authored, subject: str, refused: Mapping[str, str], warned: Mapping[str, str]) -> None:
         for name, advice in {**refused, **warned}.items():
             value = getattr(owner, name, None)
-            if not value or value in _HARMLESS:
+            if not value or value in _HARMLESS or name in self._said:
                 continue
+            self._said.add(name)
             if name in warned or name in self._options.ignore:
                 self.remarks.warning(owner.written_at, f"{subject}: {name} has no effect: {advice}")
             else:

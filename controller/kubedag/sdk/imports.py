@@ -78,6 +78,11 @@ def _is_module(name: str) -> bool:
 class _AirflowModule(ModuleType):
     __version__ = version = "3.4.1"
 
+    @property
+    def __all__(self) -> list[str]:
+        # Names like `task` and `timezone` would hide the file's own.
+        return [name for name in sdk.HOMES if name[0].isupper()]
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)

@@ -55,7 +55,7 @@ def print_traceback(error: BaseException) -> None:
     import traceback
 
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("kubedag.worker."):
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(("kubedag.worker.", "kubedag.sdk.")):
         frames = frames.tb_next
     with open(2, "w", encoding="utf-8", errors="backslashreplace", closefd=False) as log:
         traceback.print_exception(type(error), error, frames, file=log)

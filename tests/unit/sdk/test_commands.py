@@ -21,13 +21,14 @@ AIRFLOW_2 = """
     from airflow.operators.bash_operator import BashOperator
     from airflow.operators.dummy import DummyOperator
     from airflow.decorators import task
+    from airflow.exceptions import *
     from airflow.models.baseoperator import chain
     from airflow.utils import timezone
 
     with airflow.DAG("old", schedule_interval=timedelta(1), start_date=timezone.datetime(2024, 1, 1), tags={*"abcdef"}):
         chain(*(DummyOperator(task_id=name) for name in {"p", "q", "r", "s"}))
         BashOperator(task_id="t", bash_command=f"ls {__file__}", env={"A": "y", "B": "1e3"})
-        task(print)("é")
+        task(print)("é", AirflowSkipException)
 """
 
 

@@ -4,7 +4,9 @@ from textwrap import indent
 
 import pytest
 
+from kubedag.api import states
 from kubedag.compiler.files import compile_files
+from kubedag.sdk import constants
 from tests.unit.sdk.conftest import IMPORTS
 
 RUN = {"callable": "kubedag.sdk.run:task", "args": ["flow.py"]}
@@ -197,6 +199,12 @@ def test_a_task_made_outside_a_dag_can_join_one(compiled):
     assert (list(result.tasks), result.spec["startDate"]) == (["a", "b"], "2024-01-01T00:00:00+00:00")
 
 
+def test_only_a_path_made_from_the_files_own_depends_on_its_folder(compiled, tmp_path):
+    written = compiled(f"with DAG('d'): BashOperator(task_id='t', bash_command='ls {tmp_path}/out')")
+    assert (written.tasks["t"]["bash"], written.warnings) == (f"ls {tmp_path}/out", [])
+    assert "params depends on the file's folder" in compiled("dag = DAG('d', params={'file': __file__})").warnings[0]
+
+
 def test_a_task_called_twice_gets_a_suffix(compiled):
     result = compiled("""
         @task
@@ -253,3 +261,10 @@ def test_a_library_that_only_tasks_use_may_be_absent(compiled):
     assert result.warnings == [
         "flow.py:2: warning: only_in_image is not installed here, so the tasks' image must have it"
     ]
+
+
+def test_the_sdks_words_are_the_manifests():
+    # They are written twice, because the SDK runs where the API's models cannot.
+    assert set(constants.TriggerRule) == set(states.TriggerRule)
+    assert set(constants.TaskInstanceState) == set(states.State) - {states.State.NONE}
+    assert set(constants.DagRunState) == set(states.RunState)

@@ -106,6 +106,7 @@ def test_retry_policies_decide_by_class_by_local_class_and_by_code(ran):
     run = ran(source, ends="failed")
     assert run.tries == {"class": 1, "local": 1, "chain": 2}
     assert "reason=Second: twice is enough" in run.log
+    assert "sdk/run.py" not in run.log, "a traceback begins in the user's own code"
 
 
 def test_callbacks_hooks_and_deadlines_run_the_files_own_code(ran):
