@@ -26,6 +26,7 @@ async def facts(
         run.namespace,
         run.spec.dag,
         lambda entry: entry.state == RunState.SUCCESS and entry.logical_date < run.logical_date,
+        finished=True,
     )
     return {
         "dag_id": plan.dag_id,

@@ -58,7 +58,9 @@ class History:
         """Every run, with its object if it has one. Cheap: search this, then `load` the few that count."""
         return list(await self.newest_first(namespace, dag))
 
-    async def newest_first(self, namespace: str, dag: str) -> Iterator[tuple[Entry, DagRun | None]]:
+    async def newest_first(
+        self, namespace: str, dag: str, *, finished: bool = False
+    ) -> Iterator[tuple[Entry, DagRun | None]]:
         """The index by logical date, made only as far as it is read. Do not await anything while reading it."""
         archived = await self._archive.entries(namespace, dag)
         live = {run.key: run for run in await self.objects.runs(namespace, dag)}
@@ -66,7 +68,9 @@ class History:
             (entry, None) for entry in reversed(archived.values()) if entry.key not in live and entry.state != DELETED
         )
         ordered = sorted(
-            live.values(), key=lambda run: (run.logical_date, run.status.queued_at or run.logical_date), reverse=True
+            (run for run in live.values() if run.status.end_date or not finished),
+            key=lambda run: (run.logical_date, run.status.queued_at or run.logical_date),
+            reverse=True,
         )
         return heapq.merge(past, ((Entry.of(run), run) for run in ordered), key=lambda pair: pair[0][:2], reverse=True)
 
@@ -83,8 +87,11 @@ class History:
         found = list(islice((pair for pair in await self.newest_first(namespace, dag) if where(pair[0])), latest))
         return await self.load(namespace, dag, reversed(found))
 
-    async def latest(self, namespace: str, dag: str, where: Callable[[Entry], bool]) -> DagRun | None:
-        return next(iter(await self.runs(namespace, dag, where, latest=1)), None)
+    async def latest(
+        self, namespace: str, dag: str, where: Callable[[Entry], bool], *, finished: bool = False
+    ) -> DagRun | None:
+        found = (pair for pair in await self.newest_first(namespace, dag, finished=finished) if where(pair[0]))
+        return next(iter(await self.load(namespace, dag, list(islice(found, 1)))), None)
 
     async def at(self, namespace: str, dag: str, logical_date: datetime) -> DagRun | None:
         return await self.latest(namespace, dag, lambda entry: entry.logical_date == logical_date)

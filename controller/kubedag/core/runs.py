@@ -1,7 +1,6 @@
 """The life of a run: accepted, started, changed, ended."""
 
 import json
-from collections.abc import Iterable
 from datetime import datetime
 
 from kubedag.api import limits
@@ -51,29 +50,6 @@ def conf_fault(plan: Plan, conf: dict[str, object]) -> str | None:
 def refuse(status: DagRunStatus, reason: str, message: str, now: datetime) -> DagRunStatus:
     """Fails a run that has not begun. With no revision, it has no tasks to clear."""
     return _in_state(status.but(revision=None), RunState.FAILED, reason, message, now)
-
-
-def rivals(run: DagRun, plan: Plan, runs: Iterable[DagRun]) -> list[DagRun]:
-    """The runs that it shares `maxActiveRuns` with. A backfill's count apart from the rest."""
-    others = [each for each in runs if not each.finished and each.uid != run.uid]
-    if run.status.epoch and plan.depends_on_past:
-        # Later runs may be waiting for the very task that was cleared, and would never make room.
-        others = [each for each in others if each.logical_date <= run.logical_date]
-    return [each for each in others if each.status.backfill == run.status.backfill]
-
-
-def has_room(run: DagRun, others: Iterable[DagRun], starting: set[str], limit: int, now: datetime) -> bool:
-    """Oldest first, whichever asks first."""
-    ahead = 0
-    for other in others:
-        running = other.status.state is RunState.RUNNING or other.uid in starting
-        due = other.status.run_after is not None and other.status.run_after <= now
-        ahead += running or (due and place_in_line(other) < place_in_line(run))
-    return ahead < limit
-
-
-def place_in_line(run: DagRun) -> tuple[datetime, str]:
-    return run.logical_date, run.name
 
 
 def start(status: DagRunStatus, now: datetime) -> DagRunStatus:

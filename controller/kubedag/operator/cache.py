@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Callable, Collection, Hashable
+from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from cachetools import TTLCache
 from pydantic import ValidationError
 
 from kubedag.api.backfill import Backfill
-from kubedag.api.base import Json, Object
+from kubedag.api.base import Json, Model, Object, Spec
 from kubedag.api.builtin import Node, Pod
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
@@ -19,10 +20,24 @@ from kubedag.api.taskinstance import Callback, TaskInstance
 log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Object)
 Name = tuple[str, str]
+_NO_FIELDS: set[str] = set()
+_PLAIN = frozenset({type(None), str, int, bool, datetime})
 
 
 def _version(metadata: Json) -> int:
     return int(metadata["resourceVersion"])
+
+
+def _slim(model: object) -> None:
+    """Half of a status in memory is pydantic's record of which fields were given, which only specs need."""
+    if isinstance(model, tuple):
+        for item in model:
+            _slim(item)
+    elif isinstance(model, Model) and not isinstance(model, Spec):
+        object.__setattr__(model, "__pydantic_fields_set__", _NO_FIELDS)
+        for value in model.__dict__.values():
+            if type(value) not in _PLAIN:
+                _slim(value)
 
 
 class Table(Generic[T]):
@@ -62,6 +77,7 @@ class Table(Generic[T]):
             return old if old and old.uid == metadata["uid"] else None
         try:
             new = self.kind.model_validate(body)
+            _slim(new)
         except ValidationError as error:
             log.warning("cannot read %s %s/%s: %s", self.kind.kind, metadata.get("namespace"), metadata["name"], error)
             return None
@@ -136,6 +152,10 @@ class Cache:
 
     def runs_of(self, dag: Dag) -> list[DagRun]:
         return [run for run in self.runs.group((dag.namespace, dag.name)) if self.dag_of(run)]
+
+    def most_active_runs(self, dag: Dag, backfill: str | None) -> int:
+        found = self.backfills.get(dag.namespace, backfill or "")
+        return found.spec.max_active_runs if found else dag.max_active_runs
 
     def owner_of(self, pod: Pod) -> TaskInstance | Callback | None:
         for owner in pod.metadata.owner_references:

@@ -7,6 +7,7 @@ from cachetools import TTLCache
 
 from kubedag.api.base import Object
 from kubedag.concurrency import Locks
+from kubedag.core.run_lines import RunLines
 from kubedag.history import History
 from kubedag.kube import Api
 from kubedag.operator.cache import Cache
@@ -59,9 +60,10 @@ class Context:
         self.pod_logs = PodLogs(api, store, settings.max_log_bytes, self.cache, self.wake)
         # Held by whoever decides about an object: its reconciler, or the handler of a worker's call.
         self.locks: Locks[Key] = Locks()
-        # UIDs of the runs that are about to start, and of those whose objects the controller is removing.
-        self.starting: set[str] = set()
-        self.retiring: set[str] = set()
+        self.run_lines = RunLines()
+        self.cache.runs.listeners.append(self.run_lines.observe)
+        # The runs whose objects the controller is removing, by UID, with how many objects that is.
+        self.retiring: dict[str, int] = {}
         # Keys that this controller has lately made up for runs, which therefore have no past in the store.
         self.new_keys: TTLCache[str, bool] = TTLCache(10_000, ttl=3600)
 

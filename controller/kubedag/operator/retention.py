@@ -23,9 +23,8 @@ async def keep(ctx: Context, run: DagRun) -> None:
         except VersionLost:
             spec = None
         await ctx.archive.save(run, await ctx.cluster.instances(run), spec)
-        _wake_surplus(ctx, run)
     if run.uid not in ctx.retiring:
-        return None
+        return _wake_surplus(ctx, run) if _has_objects_to_lose(ctx, run) else None
     quiet_since = max(filter(None, (run.status.end_date, run.metadata.creation_timestamp)), default=ctx.now())
     if ctx.now() < quiet_since + _GRACE:
         return ctx.wake_at(run, quiet_since + _GRACE)
@@ -36,7 +35,7 @@ async def keep(ctx: Context, run: DagRun) -> None:
 
 def _has_objects_to_lose(ctx: Context, run: DagRun) -> bool:
     # A run that a user applied by name keeps its own object, or GitOps would apply and run it again.
-    return run.finished and (not run.named_by_user or bool(ctx.cache.instances.group(run.uid)))
+    return not run.named_by_user or bool(ctx.cache.instances.group(run.uid))
 
 
 def _is_busy(ctx: Context, run: DagRun) -> bool:
@@ -48,35 +47,35 @@ def _owned(ctx: Context, run: DagRun) -> list[Tried]:
 
 
 def _oldest_first(ctx: Context, runs: Iterable[DagRun]) -> list[DagRun]:
-    candidates = (run for run in runs if _has_objects_to_lose(ctx, run))
+    candidates = (
+        run for run in runs if run.status.end_date and run.uid not in ctx.retiring and _has_objects_to_lose(ctx, run)
+    )
     return sorted(candidates, key=lambda run: run.status.end_date or run.logical_date)
 
 
-def _surplus(ctx: Context, run: DagRun) -> list[DagRun]:
-    """The runs that are past the bound of this run's Dag, or past the bound of all objects."""
-    siblings, most = ctx.cache.runs.group((run.namespace, run.spec.dag)), ctx.settings.keep_runs_per_dag
-    surplus = _oldest_first(ctx, siblings)[:-most] if len(siblings) > most else []
-    excess = len(ctx.cache.runs) + len(ctx.cache.instances) - ctx.settings.keep_objects
-    for old in _oldest_first(ctx, ctx.cache.runs.all()) if excess > 0 else ():
-        if excess <= 0:
-            break
-        surplus.append(old)
-        excess -= 1 + len(ctx.cache.instances.group(old.uid))
-    return surplus
-
-
 def _wake_surplus(ctx: Context, run: DagRun) -> None:
-    for old in _surplus(ctx, run):
-        if old.uid not in ctx.retiring:
-            ctx.retiring.add(old.uid)
-            ctx.wake(old)
+    """Picks the runs that are past the bound of this run's Dag, or past the bound of all objects."""
+
+    def retire(old: DagRun) -> int:
+        size = ctx.retiring[old.uid] = 1 + len(ctx.cache.instances.group(old.uid))
+        ctx.wake(old)
+        return size
+
+    siblings, most = ctx.cache.runs.group((run.namespace, run.spec.dag)), ctx.settings.keep_runs_per_dag
+    for old in _oldest_first(ctx, siblings)[:-most] if len(siblings) > most else ():
+        retire(old)
+    staying = len(ctx.cache.runs) + len(ctx.cache.instances) - sum(ctx.retiring.values())
+    # A tenth more than is needed goes, so that all runs are not sorted again at the next one's end.
+    for old in _oldest_first(ctx, ctx.cache.runs.all()) if staying > ctx.settings.keep_objects else ():
+        if staying > 0.9 * ctx.settings.keep_objects:
+            staying -= retire(old)
 
 
 async def _retire(ctx: Context, run: DagRun) -> None:
     # The garbage collector would do this too, but at its own slow pace.
     await several_at_once(ctx.cluster.delete, _owned(ctx, run))
     if run.named_by_user:
-        ctx.retiring.discard(run.uid)
+        ctx.retiring.pop(run.uid, None)
     else:
         await ctx.cluster.delete(run)
 

@@ -1,13 +1,13 @@
 """Which objects get a turn when one changes."""
 
 from collections.abc import Callable
+from functools import partial
 
 from kubedag.api.backfill import Backfill
 from kubedag.api.base import Object
 from kubedag.api.builtin import Node, Pod
 from kubedag.api.dagrun import DagRun
 from kubedag.api.taskinstance import TaskInstance, Tried
-from kubedag.core import runs
 from kubedag.operator.context import Context
 
 
@@ -32,11 +32,10 @@ class Wiring:
     def _on_run(self, old: DagRun | None, new: DagRun | None) -> None:
         if old is None:
             return
-        self._ctx.starting.discard(old.uid)
         if new is None and old.uid not in self._ctx.retiring:
             self._on_run_deleted(old)
         if new is None or not new.finished:
-            self._ctx.retiring.discard(old.uid)
+            self._ctx.retiring.pop(old.uid, None)
         if new is None or (new.finished and not old.finished):
             self._wake_next_runs(old.namespace, old.spec.dag)
 
@@ -44,10 +43,8 @@ class Wiring:
         if (dag := self._cache.dags.get(namespace, name)) is None:
             return
         self._wake(dag)
-        waiting = [run for run in self._cache.runs.group((namespace, name)) if run.status.reason == "MaxActiveRuns"]
-        for backfill in {run.status.backfill for run in waiting}:
-            line = sorted((run for run in waiting if run.status.backfill == backfill), key=runs.place_in_line)
-            for run in line[: dag.max_active_runs] if backfill is None else line:
+        for run_name in self._ctx.run_lines.next_up(namespace, name, partial(self._cache.most_active_runs, dag)):
+            if run := self._cache.runs.get(namespace, run_name):
                 self._wake(run)
 
     def _on_backfill(self, old: Backfill | None, new: Backfill | None) -> None:

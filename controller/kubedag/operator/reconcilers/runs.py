@@ -6,6 +6,7 @@ from kubedag.api.dagrun import DagRun, DagRunStatus
 from kubedag.api.states import RunState
 from kubedag.core import runs
 from kubedag.core.problems import InvalidDag
+from kubedag.core.run_lines import NOT_DUE
 from kubedag.operator import notices, restoring, retention
 from kubedag.operator.context import Context
 from kubedag.operator.subscriptions import dag_topic
@@ -103,11 +104,8 @@ async def _accept(ctx: Context, run: DagRun, dag: Dag | None) -> None:
 async def _twin(ctx: Context, run: DagRun, run_id: str) -> DagRun | None:
     """Another run that has the id already, or asked for it first."""
     for other in ctx.cache.runs.group((run.namespace, run.spec.dag)):
-        if (
-            other.spec.run_id == run_id
-            and other.status.key is None
-            and runs.place_in_line(other) < runs.place_in_line(run)
-        ):
+        undecided = other.spec.run_id == run_id and other.status.key is None
+        if undecided and (other.logical_date, other.name) < (run.logical_date, run.name):
             return other
     wanted, own = names.digest(run_id), names.digest(run.name)
     return await ctx.history.latest(
@@ -128,18 +126,18 @@ async def _admit(ctx: Context, run: DagRun, dag: Dag | None, status: DagRunStatu
     if dag is None:
         return None
     if status.run_after and status.run_after > now:
-        await _keep_queued(ctx, run, "NotDue", "It waits for its runAfter.", status)
+        await _keep_queued(ctx, run, NOT_DUE, "It waits for its runAfter.", status)
         return ctx.wake_at(run, status.run_after)
     if dag.paused:
         return await _keep_queued(ctx, run, "Paused", "The Dag is paused.", status)
     if not status.epoch and status.revision != dag.revision:
         status = await _on_latest_version(ctx, run, dag, status)
-    limit = _most_active_runs(ctx, dag, status)
+    limit = ctx.cache.most_active_runs(dag, status.backfill)
     accepted = run.but(status=status)
     plan = await ctx.history.plan(accepted)
-    if not runs.has_room(accepted, runs.rivals(accepted, plan, ctx.cache.runs_of(dag)), ctx.starting, limit, now):
+    if not ctx.run_lines.has_room(accepted, limit, depends_on_past=plan.depends_on_past):
         return await _keep_queued(ctx, run, "MaxActiveRuns", f"It waits for one of the {limit} maxActiveRuns.", status)
-    ctx.starting.add(run.uid)
+    ctx.run_lines.reserve(accepted)
     run = await ctx.cluster.write_status(run, runs.start(status, now))
     if not status.epoch and (run.key in ctx.new_keys or run.key == names.run_key(run.name, run.uid)):
         # It cannot be from a backup, so it need not ask the store, which may be down.
@@ -155,11 +153,6 @@ async def _on_latest_version(ctx: Context, run: DagRun, dag: Dag, status: DagRun
     except InvalidDag:
         pass
     return status
-
-
-def _most_active_runs(ctx: Context, dag: Dag, status: DagRunStatus) -> int:
-    backfill = ctx.cache.backfills.get(dag.namespace, status.backfill or "")
-    return backfill.spec.max_active_runs if backfill else dag.max_active_runs
 
 
 async def _shape(ctx: Context, run: DagRun, view: RunView) -> bool:
