@@ -9,7 +9,7 @@ import yaml
 
 from tests.cluster.harness import ROOT, Run, command, eventually, kubectl
 
-PAGES = ["dags", "data", "failures", "callbacks", "schedules", "requests", "shapes", "waiting"]
+PAGES = ["../README", "dags", "data", "failures", "callbacks", "schedules", "requests", "shapes", "waiting"]
 EXAMPLES = sorted(path for path in (ROOT / "examples").glob("*.yaml") if path.stem != "demo")
 
 
@@ -60,7 +60,7 @@ def test_a_pages_examples_run(space, page, tmp_path):
     kubectl("config", f"--kubeconfig={config}", "set-context", "--current", f"--namespace={space.name}")
 
     for language, text in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.DOTALL):
-        if language == "sh":
+        if language == "sh" and page != "../README":  # those make the cluster
             subprocess.run(["bash", "-ec", text], env=os.environ | {"KUBECONFIG": str(config)}, check=True)
         elif "apiVersion" in text:
             apply(space, text, tmp_path)

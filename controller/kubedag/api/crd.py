@@ -47,11 +47,8 @@ def json_schema(model: type[BaseModel]) -> Json:
 
 def sections(resource: type[Resource]) -> dict[str, type[BaseModel]]:
     """The models of a resource's spec and status."""
-    fields = resource.model_fields
-    spec, status = DagSpec if resource is Dag else fields["spec"].annotation, fields["status"].annotation
-    assert spec is not None
-    assert status is not None
-    return {"spec": spec, "status": status}
+    models = {name: cast(type[BaseModel], resource.model_fields[name].annotation) for name in ("spec", "status")}
+    return models | {"spec": DagSpec} if resource is Dag else models
 
 
 def one_line(text: str) -> str:

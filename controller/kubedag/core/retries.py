@@ -57,7 +57,7 @@ def after_failure(subject: Subject, status: TryStatus, ending: Ending, now: date
         return NextStep(State.UP_FOR_RESCHEDULE, said, rescheduled(used, now), delay, decision)
 
     if used.retries >= task.retries:
-        why = f"All {task.retries} retries are used" if task.retries else "The task has no retries"
+        why = "No retry is left" if task.retries else "The task has no retries"
         return NextStep(State.FAILED, why, used, decision=decision)
 
     used = used.but(retries=used.retries + 1)

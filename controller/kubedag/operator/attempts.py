@@ -184,12 +184,10 @@ async def _end(ctx: Context, job: Job, attempt: pod_health.Attempt, ending: Endi
         status = status.but(pod=attempt.record.but(log_stored=follower.complete))
         ending = replace(ending, released=True)
         if not follower.complete:
-            ending = _without_log(ctx, job, ending, follower.error)
-        elif _result_is_in_log(job, ending):
-            line = await job.log.last_line(ctx.store, status.attempt, limits.XCOM_BYTES + 1)
-            ending = replace(
-                ending, result=json.dumps(line.decode(errors="replace"), ensure_ascii=False) if line else None
-            )
+            message = f"Its pod is kept until its log is stored: {follower.error}"
+            ctx.events.record(job.subject, "LogNotStored", message, warning=True)
+        if _result_is_in_log(job, ending):
+            ending = replace(ending, result=await _last_line(ctx, job, pod, stored=follower.complete))
     await outcomes.conclude(ctx, job, ending, status)
 
 
@@ -198,11 +196,9 @@ def _result_is_in_log(job: Job, ending: Ending) -> bool:
     return ending.kind is Kind.SUCCESS and job.task.bash is not None and job.task.keeps_result and not supervised
 
 
-def _without_log(ctx: Context, job: Job, ending: Ending, error: Exception | None) -> Ending:
-    message = f"Its log is not stored yet, so its pod is kept: {error}"
-    ctx.events.record(job.subject, "LogNotStored", message, warning=True)
-    if _result_is_in_log(job, ending):
-        return Ending(
-            Kind.FAILED, "ResultLost", f"It exited with code 0, but its result is in its log. {message}", released=True
-        )
-    return ending
+async def _last_line(ctx: Context, job: Job, pod: Pod, *, stored: bool) -> str | None:
+    if stored:
+        line = await job.log.last_line(ctx.store, job.status.attempt, limits.XCOM_BYTES + 1)
+    else:
+        line = await ctx.pod_logs.last_line_on_node(pod)
+    return json.dumps(line.decode(errors="replace"), ensure_ascii=False) if line else None

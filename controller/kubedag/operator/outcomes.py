@@ -68,7 +68,7 @@ def _lines(status: TryStatus, ending: Ending) -> list[str]:
 def summary(status: TryStatus) -> str:
     why = "/".join(filter(None, (status.reason, status.cause)))
     state = State.FAILED if status.state is State.UP_FOR_RETRY else status.state
-    return f"Try {status.try_number} is {state} ({why}). {status.message}"
+    return f"Try {status.try_number}: {state} ({why}). {status.message}"
 
 
 async def note(ctx: Context, job: Job, status: TryStatus, lines: list[str]) -> None:

@@ -53,10 +53,15 @@ class TryLog:
         for name, size in list(parts.items())[-1:]:
             for window in (_SHORT_TAIL, longest):
                 tail = await store.read(f"{self.folder}/{name}", max(size - window, 0)) or b""
-                lines = [line for line in tail.splitlines() if line.strip() and not line.startswith(BANNER)]
+                lines = task_lines(tail)
                 if len(lines) > 1 or size <= window or window == longest:
-                    return lines[-1].rstrip() if lines else None
+                    return lines[-1] if lines else None
         return None
+
+
+def task_lines(output: bytes) -> list[bytes]:
+    """Without blank lines and kubedag's own."""
+    return [line.rstrip() for line in output.splitlines() if line.strip() and not line.startswith(BANNER)]
 
 
 def _output(attempt: int) -> str:
