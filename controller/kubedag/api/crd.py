@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from typing import cast
 
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
