@@ -22,8 +22,7 @@ test: lint ## Run every check and test, those on the cluster included
 	command -v chromium >/dev/null || hack/apt-install chromium
 	$(IN_CLUSTER) pytest tests --ignore tests/cluster -n 2
 	hack/cluster up
-	$(IN_CLUSTER) pytest tests/cluster -n 6 -m "not disruptive"
-	$(IN_CLUSTER) pytest tests/cluster -m disruptive
+	$(IN_CLUSTER) pytest tests/cluster -n 6 --dist loadgroup
 
 lint: $(VENV) ## Check style, types and layers
 	.venv/bin/ruff check

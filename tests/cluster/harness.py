@@ -228,6 +228,7 @@ def first_try(command_, otherwise="true"):
     return f'if [ "$AIRFLOW_CTX_TRY_NUMBER" = 1 ]; then {command_}; else {otherwise}; fi'
 
 
+WAIT_FOR_GO = "until [ -e /tmp/go ]; do sleep 0.1; done"
 RETRY_AT_ONCE = {"retries": 1, "retryDelay": 0}
 
 

@@ -1,9 +1,8 @@
-import hashlib
 import subprocess
 
 import pytest
 
-from tests.cluster.harness import BUSYBOX, RETRY_AT_ONCE, command, eventually, first_try
+from tests.cluster.harness import BUSYBOX, RETRY_AT_ONCE, WAIT_FOR_GO, command, eventually, first_try
 
 IMAGES = pytest.mark.parametrize("image", [{}, BUSYBOX], ids=["supervised", "busybox"])
 
@@ -15,13 +14,16 @@ def own_lines(log):
 @IMAGES
 def test_a_50_mb_log_is_whole(space, image):
     script = "awk 'BEGIN { for (n = 0; n < 50000; n++) printf \"%0999d\\n\", n }'"
-    run = space.start([{"id": "talk", "bash": script, "executorConfig": image}]).finish("success")
+    # The kubelet can rotate away what is written before its log can first be read. That gap is marked, not closed.
+    run = space.start([{"id": "talk", "bash": f"{WAIT_FOR_GO}; {script}", "executorConfig": image}])
+    pod = run.until("talk", state="running")["pod"]["name"]
+    eventually(lambda: run.log("talk"))
+    space.kubectl("exec", pod, "--", "touch", "/tmp/go")
+    run.finish("success")
 
     lines = own_lines(run.log("talk"))
-    assert (len(lines), hashlib.sha256("".join(lines).encode()).digest()) == (
-        50000,
-        hashlib.sha256("".join(f"{n:0999}" for n in range(50000)).encode()).digest(),
-    )
+    assert len(lines) == 50000
+    assert all(line == f"{n:0999}" for n, line in enumerate(lines))
     assert run.result("talk") == f"{49999:0999}"
 
 
@@ -41,7 +43,7 @@ def test_a_force_deleted_pods_log_survives_and_each_try_has_its_own(space, image
 
 
 def test_following_prints_while_the_task_runs_and_ends_with_it(space):
-    run = space.start([{"id": "a", "bash": "echo early; until [ -e /tmp/go ]; do sleep 0.1; done; echo late"}])
+    run = space.start([{"id": "a", "bash": f"echo early; {WAIT_FOR_GO}; echo late"}])
     pod = run.until("a", state="running")["pod"]["name"]
     following = ["kubedag", "tasks", "logs", "-n", space.name, "flow", "a", run.status["runId"], "--follow"]
     with subprocess.Popen(following, stdout=subprocess.PIPE, text=True) as process:

@@ -2,9 +2,9 @@
 
 import json
 
-from tests.cluster.harness import BUSYBOX, Run, eventually
+from tests.cluster.harness import BUSYBOX, WAIT_FOR_GO, Run, eventually
 
-UNTIL_TOLD = "echo began; until [ -e /tmp/go ]; do sleep 0.1; done; echo ended"
+UNTIL_TOLD = f"echo began; {WAIT_FOR_GO}; echo ended"
 
 
 def test_a_run_finishes_after_the_controller_is_killed_and_no_task_runs_twice(apart):

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from kubedag.renderer import Renderer, TemplateFailed
+from kubedag.history.renderer import Renderer, TemplateFailed
 from tests.unit.worker.harness import facts
 
 

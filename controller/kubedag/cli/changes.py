@@ -13,7 +13,7 @@ from kubedag.cli import output, progress, runs
 from kubedag.cli.arguments import DagName, DryRun, EndDate, RunName, StartDate, TaskId, Wait, Yes
 from kubedag.cli.session import Session, confirm
 from kubedag.client.client import checking
-from kubedag.targets import Target
+from kubedag.history.targets import Target
 
 MapIndexes = Annotated[list[int] | None, typer.Option("--map-index", min=0, help="Only this index. May be repeated.")]
 Upstream = Annotated[bool, typer.Option("-u", "--upstream", help="Also everything before the tasks.")]

@@ -9,7 +9,6 @@ from uuid import uuid4
 
 from pydantic import ValidationError
 
-from kubedag import targets
 from kubedag.api import names
 from kubedag.api.backfill import Backfill, BackfillSpec
 from kubedag.api.base import Json, Object, Spec
@@ -26,7 +25,8 @@ from kubedag.client.reader import Reader
 from kubedag.client.watch import versions
 from kubedag.core import backfills, runs, timetables
 from kubedag.core.problems import problems_of
-from kubedag.history import History
+from kubedag.history import targets
+from kubedag.history.reader import History
 from kubedag.kube import ApiError
 
 T = TypeVar("T", bound=Object)

@@ -6,11 +6,11 @@ from enum import StrEnum
 from http import HTTPStatus
 
 from kubedag.core.problems import InvalidDag
-from kubedag.history import VersionLost
+from kubedag.history.reader import VersionLost
+from kubedag.history.targets import Refused
 from kubedag.kube import ApiError
 from kubedag.store.base import StoreError
 from kubedag.store.xcoms import XComLost
-from kubedag.targets import Refused
 
 
 class Kind(StrEnum):

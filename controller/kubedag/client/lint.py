@@ -24,7 +24,7 @@ from kubedag.client.spelling import is_object_name
 from kubedag.core.plan import compile_dag
 from kubedag.core.problems import InvalidDag, Problem, did_you_mean, problems_of
 from kubedag.core.problems import Path as Steps
-from kubedag.targets import change_of
+from kubedag.history.targets import change_of
 
 # kubectl's client-side apply copies the object into an annotation, and etcd bounds the object itself.
 ANNOTATION_BYTES = 256 * 1024

@@ -15,9 +15,9 @@ from kubedag.client.errors import ClientError, Kind, translated
 from kubedag.client.objects import ClusterObjects
 from kubedag.core.plan import Plan
 from kubedag.core.problems import InvalidDag, did_you_mean
-from kubedag.history import History
+from kubedag.history.reader import History
+from kubedag.history.renderer import Renderer
 from kubedag.kube import KubeApi
-from kubedag.renderer import Renderer
 from kubedag.store import xcoms
 from kubedag.store.archive import ArchiveReader, Entry
 from kubedag.store.base import StoreReader

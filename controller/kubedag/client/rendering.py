@@ -10,10 +10,10 @@ from kubedag.api.task import Task
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.client.errors import ClientError, Kind
 from kubedag.core.validation import controller_templates, template_texts
-from kubedag.facts import facts
-from kubedag.history import History
-from kubedag.pulls import Pulls
-from kubedag.renderer import Renderer, TemplateFailed
+from kubedag.history.facts import facts
+from kubedag.history.pulls import Pulls
+from kubedag.history.reader import History
+from kubedag.history.renderer import Renderer, TemplateFailed
 from kubedag.store.base import StoreReader
 from kubedag.worker import templates
 

@@ -6,7 +6,7 @@ from kubedag.api.dagrun import DagRun
 from kubedag.api.states import ENDED, RunState, State
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.core.plan import Plan
-from kubedag.history import History
+from kubedag.history.reader import History
 
 _MOST_NAMED = 5
 

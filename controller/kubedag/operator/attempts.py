@@ -14,12 +14,12 @@ from kubedag.api.tries import PodRecord, TryStatus
 from kubedag.core import lifecycle, pod_health
 from kubedag.core.endings import Ending, Kind
 from kubedag.core.progress import Verdict
+from kubedag.history.renderer import TemplateFailed
 from kubedag.kube import ApiError
 from kubedag.operator import outcomes, programs, rendering
 from kubedag.operator.context import Context
 from kubedag.operator.jobs import Job
 from kubedag.operator.pod_spec import GATE, PodTemplate
-from kubedag.renderer import TemplateFailed
 from kubedag.store.base import StoreError
 
 _REJECTIONS = (

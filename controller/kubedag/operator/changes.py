@@ -6,10 +6,10 @@ from typing import Any
 
 from kubedag.api.dagrun import Change, DagRun
 from kubedag.core import runs
+from kubedag.history.targets import Refused
 from kubedag.operator.cluster import Outdated
 from kubedag.operator.context import Context
 from kubedag.operator.queue import Key
-from kubedag.targets import Refused
 
 _PATIENCE_SECONDS = 120
 

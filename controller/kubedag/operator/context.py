@@ -8,7 +8,9 @@ from cachetools import TTLCache
 from kubedag.api.base import Object
 from kubedag.concurrency import Locks
 from kubedag.core.run_lines import RunLines
-from kubedag.history import History
+from kubedag.history.pulls import Pulls
+from kubedag.history.reader import History
+from kubedag.history.renderer import Renderer
 from kubedag.kube import Api
 from kubedag.operator.cache import Cache
 from kubedag.operator.cluster import Cluster
@@ -23,8 +25,6 @@ from kubedag.operator.slots import Slots
 from kubedag.operator.subscriptions import Subscriptions
 from kubedag.operator.tickets import Tickets
 from kubedag.operator.views import Views
-from kubedag.pulls import Pulls
-from kubedag.renderer import Renderer
 from kubedag.store.archive import Archive
 from kubedag.store.base import Store
 

@@ -10,7 +10,7 @@ from kubedag.api.tries import TryStatus
 from kubedag.core import callbacks
 from kubedag.core.plan import Plan
 from kubedag.core.retries import Subject
-from kubedag.history import History
+from kubedag.history.reader import History
 from kubedag.store.logs import TryLog
 
 

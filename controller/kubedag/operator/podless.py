@@ -13,11 +13,11 @@ from kubedag.api.waiting import TriggerDag, Wait
 from kubedag.core import lifecycle, timetables, waits
 from kubedag.core.endings import Ending, Kind
 from kubedag.core.validation import controller_templates
+from kubedag.history.renderer import TemplateFailed
 from kubedag.operator import outcomes, rendering
 from kubedag.operator.context import Context
 from kubedag.operator.jobs import Job
 from kubedag.operator.subscriptions import dag_topic, named_run_topic, run_topic
-from kubedag.renderer import TemplateFailed
 
 
 class _CannotBegin(Exception):

@@ -7,10 +7,10 @@ from typing import TypeVar
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.core.endings import Ending, Kind
 from kubedag.core.validation import template_texts
-from kubedag.facts import facts
+from kubedag.history.facts import facts
+from kubedag.history.renderer import TemplateFailed
 from kubedag.operator.context import Context
 from kubedag.operator.jobs import Job
-from kubedag.renderer import TemplateFailed
 from kubedag.store.xcoms import XComLost
 from kubedag.worker.protocol import Facts, Pull
 

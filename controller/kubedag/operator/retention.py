@@ -8,7 +8,7 @@ from kubedag.api.dagrun import DagRun
 from kubedag.api.states import ENDED
 from kubedag.api.taskinstance import Tried
 from kubedag.concurrency import several_at_once
-from kubedag.history import VersionLost
+from kubedag.history.reader import VersionLost
 from kubedag.operator.context import Context
 
 # Whoever waits for a run gets to see its end.

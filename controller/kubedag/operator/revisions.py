@@ -6,7 +6,7 @@ from kubedag.api import names
 from kubedag.api.builtin import ControllerRevision
 from kubedag.api.dag import Dag
 from kubedag.concurrency import Locks
-from kubedag.history import History
+from kubedag.history.reader import History
 from kubedag.kube import Api, ApiError
 from kubedag.operator.cache import Cache, Name
 

@@ -13,7 +13,7 @@ from kubedag.core import selection
 from kubedag.core.lifecycle import STARTABLE
 from kubedag.core.plan import Plan
 from kubedag.core.progress import WAIT, Progress, Slot
-from kubedag.history import History
+from kubedag.history.reader import History
 from kubedag.operator.cache import Cache, Name
 from kubedag.operator.cluster import Outdated
 

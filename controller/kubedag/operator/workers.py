@@ -15,12 +15,12 @@ from kubedag.api.states import State
 from kubedag.api.taskinstance import TaskInstance, Tried
 from kubedag.core import endings, lifecycle, pod_health
 from kubedag.core.endings import Report
+from kubedag.history.renderer import TemplateFailed
 from kubedag.operator import attempts, outcomes, programs, rendering
 from kubedag.operator.context import Context
 from kubedag.operator.jobs import Job, job_of
 from kubedag.operator.queue import Key
 from kubedag.operator.tickets import Ticket
-from kubedag.renderer import TemplateFailed
 from kubedag.store import xcoms
 from kubedag.store.base import StoreError
 from kubedag.store.logs import TryLog, append_capped

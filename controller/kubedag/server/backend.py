@@ -8,7 +8,7 @@ from fastapi import Depends, HTTPException, Path, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from kubedag.api.dag import Dag
-from kubedag.renderer import Renderer
+from kubedag.history.renderer import Renderer
 from kubedag.server.access import Caller, Reviewer, unauthorized
 from kubedag.server.caller_client import CallerClient, Plans, plan_cache
 from kubedag.server.guarded_store import GuardedStore

@@ -8,7 +8,7 @@ from kubedag.client.client import Client
 from kubedag.client.objects import ClusterObjects, T
 from kubedag.client.spelling import field_selector
 from kubedag.core.plan import Plan
-from kubedag.history import History
+from kubedag.history.reader import History
 from kubedag.kube import path_of
 from kubedag.server.access import Caller, Right
 from kubedag.server.guarded_store import GuardedStore

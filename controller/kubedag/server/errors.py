@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 
 from kubedag.client.errors import ClientError, Kind, translated
 from kubedag.core.problems import InvalidDag
-from kubedag.history import VersionLost
+from kubedag.history.reader import VersionLost
 from kubedag.kube import ApiError
 from kubedag.store.base import StoreError
 

@@ -5,11 +5,11 @@ from kubedag.api.dag import Dag, PauseOverride
 from kubedag.api.request import Acknowledgement, Answer, Request
 from kubedag.api.states import State
 from kubedag.core import waits
+from kubedag.history.targets import Refused, targets
 from kubedag.operator import changes, outcomes
 from kubedag.operator.context import Context
 from kubedag.operator.jobs import job_of
 from kubedag.operator.queue import Key
-from kubedag.targets import Refused, targets
 
 
 async def reconcile(ctx: Context, act: Request | Answer) -> None:

@@ -10,7 +10,7 @@ from kubedag.api.task import Task
 from kubedag.api.taskinstance import Callback, Tried
 from kubedag.core import params
 from kubedag.core.plan import Plan
-from kubedag.history import History
+from kubedag.history.reader import History
 from kubedag.worker.protocol import Facts, RunDates
 
 

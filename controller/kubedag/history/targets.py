@@ -11,7 +11,7 @@ from kubedag.concurrency import several_at_once
 from kubedag.core import selection
 from kubedag.core.plan import Plan
 from kubedag.core.problems import InvalidDag
-from kubedag.history import History
+from kubedag.history.reader import History
 from kubedag.store.archive import Entry
 
 

@@ -13,7 +13,7 @@ from kubedag.api.states import State
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.core import expansion
 from kubedag.core.plan import Plan
-from kubedag.history import History
+from kubedag.history.reader import History
 from kubedag.store import xcoms
 from kubedag.store.base import StoreReader
 from kubedag.worker.protocol import Pull

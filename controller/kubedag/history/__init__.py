@@ -1,0 +1,1 @@
+"""Reading runs, live or archived: for the controller, for the tasks that it serves, and for clients."""
