@@ -100,7 +100,7 @@ class Rig:
             pods = (pod for pod in self.space.list("pods", _CONTROLLER) if "deletionTimestamp" not in pod["metadata"])
             return next((pod for pod in pods if any(each["ready"] for each in _containers(pod))), None)
 
-        return eventually(ready, 180)
+        return eventually(ready)
 
     def _inside(self, pod, *arguments):
         return self.space.kubectl("exec", pod["metadata"]["name"], "--container=controller", "--", *arguments)
@@ -163,6 +163,9 @@ class Rig:
         search = 'grep -r --include="*.log" "$0" "$KUBEDAG_STORE_PATH" || true'
         lines = self._inside(self._controller_pod(), "sh", "-c", search, LOG_MARK).splitlines()
         return {line.partition(LOG_MARK)[2]: line.partition(":")[0] for line in lines}
+
+    def last_words(self):
+        return command("kubectl", "logs", "-n", self.space.name, self.space.deployment, "--tail=5", code=None).stdout
 
     def crashes(self):
         """How the controller ended, if it did so by itself in its present pod."""

@@ -177,7 +177,7 @@ def run_trial(seed, runs, *, brief=False, restart_api=False, on_problems=lambda 
         try:
             problems = trial.run()
         except AssertionError as error:
-            problems = [f"the trial broke off: {error}", *rig.crashes()]
+            problems = [f"the trial broke off: {error}. The controller last said:\n{rig.last_words()}", *rig.crashes()]
         if problems:
             on_problems(space)
         return problems, trial.done
