@@ -57,13 +57,15 @@ class Server:
         self._shell(f"/weed {shlex.join(seaweedfs.arguments('/tmp', '0.0.0.0'))} >/log 2>&1 & echo $! >/pid")
 
     def make_bucket(self, name):
-        self._shell(f"until echo s3.bucket.create -name {name} | /weed shell -master 127.0.0.1:9333; do sleep 1; done")
+        # The shell exits with 0 even when the server is not up yet.
+        create = f"echo s3.bucket.create -name {name} | /weed shell -master 127.0.0.1:9333 -filer 127.0.0.1:8888"
+        eventually(lambda: "created bucket" in self._shell(f"{create}; true"))
 
     def kill(self):
         self._shell("kill -9 $(cat /pid)")
 
     def _shell(self, script):
-        self._space.kubectl("exec", "s3", "--", "sh", "-c", script)
+        return self._space.kubectl("exec", "s3", "--", "sh", "-c", script)
 
 
 def test_logs_xcoms_and_archives_live_in_a_bucket_and_an_outage_loses_nothing(apart):
