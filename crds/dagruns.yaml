@@ -279,6 +279,9 @@ spec:
                   message:
                     description: Why, in a sentence.
                     type: string
+                  fromRevision:
+                    description: The version of the Dag that the run had, if it moves to another.
+                    type: string
                   keepChildren:
                     description: 'Whether a cleared task waits again for the run that it triggered, instead of triggering
                       another. Default: false.'

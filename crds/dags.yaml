@@ -1207,8 +1207,9 @@ spec:
                           description: More about it. Templated.
                           type: string
                         options:
-                          description: 'What can be chosen. Without options or params the question is an approval, and Reject
-                            skips what follows. Default: ["Approve", "Reject"].'
+                          description: 'What can be chosen. With Approve and Reject, in any letter case, the question is an
+                            approval, and Reject skips what follows. A question with `params` and no options has the one option
+                            OK. Default: ["Approve", "Reject"].'
                           items:
                             type: string
                           minItems: 1

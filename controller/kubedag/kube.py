@@ -102,6 +102,8 @@ class KubeApi:
         configuration, namespace = client.Configuration(), None
         if in_cluster:
             config.load_incluster_config(client_configuration=configuration)
+            # Looking for a proxy and a .netrc costs aiohttp two trips to a thread for each call.
+            configuration.client_session_kwargs = {"trust_env": False}
         else:
             loader = await config.load_kube_config(files, context, configuration, persist_config=False)
             namespace = loader.current_context["context"].get("namespace")

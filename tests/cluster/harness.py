@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import secrets
 import ssl
 import subprocess
@@ -38,6 +39,11 @@ def eventually(look, seconds=120):
         assert time.monotonic() < deadline, "it did not happen in time"
         time.sleep(0.25)
     return found
+
+
+def examples_in(page):
+    """The language and the text of each code block."""
+    return re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def moment(text):
@@ -113,6 +119,12 @@ class Space:
     def kubedag(self, *arguments, code=0):
         where = ("--namespace", self.name, "--server-namespace", self.release_namespace)
         return command("kubedag", *arguments, *where, code=code)
+
+    def shell(self, script, folder):
+        """Runs commands in a folder, with a kubeconfig whose context names this namespace."""
+        (config := folder / "kubeconfig").write_text(kubectl("config", "view", "--minify", "--flatten"))
+        kubectl("config", f"--kubeconfig={config}", "set-context", "--current", f"--namespace={self.name}")
+        command("env", f"--chdir={folder}", f"KUBECONFIG={config}", "bash", "-ec", script)
 
     def apply(self, *manifests):
         return self.kubectl("apply", "--filename=-", stdin="".join(map(json.dumps, manifests)))

@@ -7,7 +7,17 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 
-from tests.cluster.harness import BUSYBOX, RETRY_AT_ONCE, ROOT, STOCK_PYTHON, api, eventually, first_try, moment, python
+from tests.cluster.harness import (
+    BUSYBOX,
+    RETRY_AT_ONCE,
+    STOCK_PYTHON,
+    api,
+    eventually,
+    examples_in,
+    first_try,
+    moment,
+    python,
+)
 
 IMAGES = pytest.mark.parametrize("image", [{}, BUSYBOX], ids=["supervised", "busybox"])
 SMALL = {"resources": {"limits": {"memory": "48Mi"}}}
@@ -213,7 +223,7 @@ def test_dagrun_timeout_ends_the_run_and_its_pods(space):
 
 
 def test_airflows_heartbeat_settings_reproduce_a_heartbeat_timeout(apart):
-    values = yaml.safe_load((ROOT / "docs" / "failures.md").read_text().rpartition("```yaml")[2].partition("```")[0])
+    values = yaml.safe_load(examples_in("docs/failures.md")[-1][1])
     apart.install({**values, "server": {"enabled": False}})
 
     assert apart.start([{"id": "a", "bash": "sleep 600"}]).finish("failed").tries("a") == [died("HeartbeatMissed")]

@@ -1,15 +1,12 @@
 """Applies each example and each manifest in the manual, and sees its runs succeed."""
 
-import os
-import re
-import subprocess
-
 import pytest
 import yaml
 
-from tests.cluster.harness import ROOT, Run, command, eventually, kubectl
+from tests.cluster.harness import ROOT, Run, command, eventually, examples_in
 
-PAGES = ["../README", "dags", "data", "failures", "callbacks", "schedules", "requests", "shapes", "waiting"]
+TOPICS = ["dags", "data", "failures", "callbacks", "schedules", "requests", "shapes", "waiting"]
+PAGES = ["README.md", *(f"docs/{topic}.md" for topic in TOPICS)]
 EXAMPLES = sorted(path for path in (ROOT / "examples").glob("*.yaml") if path.stem != "demo")
 
 
@@ -56,12 +53,9 @@ def test_an_example_runs(space, example, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_a_pages_examples_run(space, page, tmp_path):
-    (config := tmp_path / "kubeconfig").write_text(kubectl("config", "view", "--minify", "--flatten"))
-    kubectl("config", f"--kubeconfig={config}", "set-context", "--current", f"--namespace={space.name}")
-
-    for language, text in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.DOTALL):
-        if language == "sh" and page != "../README":  # those make the cluster
-            subprocess.run(["bash", "-ec", text], env=os.environ | {"KUBECONFIG": str(config)}, check=True)
+    for language, text in examples_in(page):
+        if language == "sh" and page != "README.md":  # whose commands make the cluster
+            space.shell(text, tmp_path)
         elif "apiVersion" in text:
             apply(space, text, tmp_path)
     finish(space)

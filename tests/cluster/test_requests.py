@@ -86,6 +86,13 @@ def test_a_canceled_run_fails_and_a_bad_request_is_refused_with_the_cause(space)
         ({"action": "clear", "taskRegex": "("}, "taskRegex"),
         ({"action": "clear", "taskIds": ["absent"]}, "no task"),
         ({"action": "mark", "state": "failed"}, "give dagRun"),
+        ({"action": "clear", "taskIds": ["a", "absent"]}, "'absent'"),
+        ({"action": "clear", "taskIds": []}, "taskIds is empty"),
+        ({"action": "clear", "dagRun": ""}, "dagRun is empty"),
+        ({"action": "clear", "startDate": "2024-02-01", "endDate": "2024-01-01"}, "after endDate"),
+        ({"action": "mark", "dagRun": run.name, "state": "success", "mapIndexes": [2]}, "mapIndexes has no meaning"),
+        ({"action": "cancel", "dagRun": run.name, "taskIds": ["b"]}, "taskIds has no meaning"),
+        ({"action": "pause", "dagRun": run.name}, "dagRun has no meaning"),
         ({"action": "forget"}, "still exists"),
     ]:
         refusal = space.ask("Request", dag="flow", **spec)
@@ -95,3 +102,6 @@ def test_a_canceled_run_fails_and_a_bad_request_is_refused_with_the_cause(space)
 
     assert run.finish("failed").status["reason"] == "Canceled"
     assert run.states() == {"a": "failed", "b": "skipped"}
+    lost = space.trigger("absent")
+    space.ask("Request", dag="absent", action="cancel", dagRun=lost.name)
+    assert lost.finish("failed").status["reason"] == "Canceled"

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.cluster.harness import BUSYBOX, WAIT_FOR_GO, Run, eventually
+from tests.cluster.harness import BUSYBOX, WAIT_FOR_GO, Run, Space, eventually, examples_in
 
 UNTIL_TOLD = f"echo began; {WAIT_FOR_GO}; echo ended"
 
@@ -68,18 +68,30 @@ def test_archived_runs_are_listed_read_counted_and_cleared(apart):
     assert apart.kubedag("tasks", "xcom", "flow", "b", first.name).stdout.strip().strip('"') == "1"
 
 
-def test_objects_restored_from_a_backup_run_nothing_again(space):
+def test_objects_restored_from_a_backup_run_nothing_again(space, tmp_path):
     schedule = {"schedule": "@daily", "startDate": "2024-01-01", "endDate": "2024-01-02", "catchup": True}
     space.dag([{"id": "a", "bash": "echo ran"}], **schedule)
     space.trigger(name="by-hand").finish("success")
     before = {run.name: run.finish("success").status for run in space.await_runs(3)}
-    backup = json.loads(space.kubectl("get", "dags,dagruns", "--output=json"))["items"]
+    back_up, restore = (text for _, text in examples_in("docs/history.md"))
+    space.shell(back_up, tmp_path)
     space.kubectl("delete", "dag", "flow", "--cascade=foreground")
-    for each in backup:
-        each["metadata"] = {field: each["metadata"].get(field) for field in ("name", "labels", "annotations")}
-    space.apply(*backup)
+    space.shell(restore, tmp_path)
 
     restored = space.await_runs(3)
     assert {run.name: run.status for run in restored} == before
     assert not space.list("taskinstances")
     assert "ran" in restored[0].log("a")
+
+
+def test_a_listed_namespace_that_cannot_be_read_stops_no_other_and_is_taken_up_again(apart):
+    with Space(apart=True) as other:
+        apart.install({"namespaces": [apart.name, other.name], "server": {"enabled": False}})
+        other.kubectl("delete", "rolebindings", "--all")
+        apart.stop_controller()
+        apart.start_controller()
+        apart.start([{"id": "a", "bash": "true"}]).finish("success")
+        waiting = other.start([{"id": "a", "bash": "true"}])
+        apart.install({"namespaces": [apart.name, other.name], "server": {"enabled": False}})
+
+        waiting.finish("success")

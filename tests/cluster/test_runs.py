@@ -138,12 +138,14 @@ def test_executor_config_merges_and_cannot_take_over_the_pod(space):
     run = space.start(
         [
             {"id": "configured", "bash": f'echo "$PASSWORD $PWD {token}"; exit 1', "executorConfig": config},
+            {"id": "unmasked", "bash": "echo $PASSWORD", "executorConfig": {**BUSYBOX, "envFrom": config["envFrom"]}},
             {"id": "plain", "bash": f"echo {token}"},
         ],
         executorConfig={"resources": {"limits": {"memory": "200Mi"}}, "nodeSelector": {"kubernetes.io/os": "linux"}},
     ).finish("failed")
 
     assert "hunter /scratch 1" in run.log("configured")
+    assert run.task("unmasked")["xcoms"] == [{"key": "return_value"}]
     assert run.result("plain") == "0"
     pod = space.get("pods", run.task("configured")["pod"]["name"])
     assert pod["spec"]["restartPolicy"] == "Never"

@@ -67,6 +67,7 @@ def test_deferred_tasks_are_woken_by_a_timer_or_by_another_dag(space):
                 "id": "gives_up",
                 "wait": {"dag": "other", "tasks": ["bad"], "failedStates": ["failed"], "softFail": True},
             },
+            {"id": "cut_short", "wait": {"duration": "1h"}, "executionTimeout": "1s"},
             {"id": "yesterday", "wait": {"dag": "other", "executionDelta": "1d", "timeout": "2s"}},
         ]
     )
@@ -78,14 +79,18 @@ def test_deferred_tasks_are_woken_by_a_timer_or_by_another_dag(space):
     space.trigger("other", logicalDate="2024-01-02")
 
     unusual = {task: state for task, state in run.finish("failed").states().items() if state != "success"}
-    assert unusual == {"gives_up": "skipped", "yesterday": "failed"}
+    assert unusual == {"gives_up": "skipped", "yesterday": "failed", "cut_short": "failed"}
 
 
 def test_a_triggered_run_is_awaited_and_a_recursive_clear_follows_the_link_both_ways(space):
-    space.dag([{"id": "work", "bash": "echo {{ ds }} {{ params.from }}; test {{ ti.try_number }} != 1"}], name="child")
+    space.dag(
+        [{"id": "work", "bash": "echo {{ ds }} {{ params.n + 1 }}; test {{ ti.try_number }} != 1"}],
+        name="child",
+        params={"n": {"schema": {"type": "integer"}}},
+    )
     trigger = {
         "dag": "child",
-        "conf": {"from": "{{ dag.dag_id }}"},
+        "conf": {"n": "{{ dag.dag_id | length }}"},
         "logicalDate": "2024-05-01",
         "waitForCompletion": True,
     }
@@ -95,7 +100,7 @@ def test_a_triggered_run_is_awaited_and_a_recursive_clear_follows_the_link_both_
 
     space.kubedag("tasks", "clear", "flow", "--task-regex", "call", "--downstream", "--recursive", "--yes")
     assert parent.finish("success").result("call") == child.status["runId"]
-    assert child.result("work") == "2024-05-01 flow"
+    assert child.result("work") == "2024-05-01 5"
     space.kubedag("tasks", "clear", "child", "--recursive", "--yes")
     assert parent.finish("success").task("after")["tryNumber"] == 2
     assert [run.task("work")["tryNumber"] for run in space.runs("child")] == [3]

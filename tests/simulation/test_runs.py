@@ -80,3 +80,46 @@ async def test_history_is_deleted_only_by_its_setting():
 
         assert len(simulated.bodies(DagRun)) == 1
         assert sum(key.endswith("/run.json.gz") for key in simulated.store.files) == kept
+
+
+async def clear_on_new_version(simulated, spec, **selection):
+    simulated.api.update((Dag, NAMESPACE, "flow"), {"spec": spec})
+    await simulated.create(Request, "clear", {"dag": "flow", "action": "clear", **selection})
+    await simulated.until(lambda: simulated.status(Request, "clear").get("state") == "done")
+
+
+@in_virtual_time
+async def test_a_task_that_is_no_longer_mapped_runs_once_after_a_clear():
+    async with world() as simulated:
+        await simulated.start([{"id": "a", "expand": {"x": [1]}, **WORK}])
+        await simulated.finish()
+        await clear_on_new_version(simulated, {"tasks": [{"id": "a", **WORK}]})
+        await simulated.finish()
+
+    assert {slot: each.state for slot, each in simulated.instances().items()} == {
+        ("a", 0): "removed",
+        ("a", -1): "success",
+    }
+
+
+@in_virtual_time
+async def test_a_wait_begins_again_if_a_clear_brings_a_new_definition_of_it():
+    same, other = {"id": "same", "wait": {"duration": "10m"}}, {"id": "other", "empty": {}}
+    async with world() as simulated:
+        await simulated.start([same, other, {"id": "changed", "input": {"subject": "?"}}])
+        await asyncio.sleep(5)
+        await clear_on_new_version(simulated, {"tasks": [same, other, {"id": "changed", **WORK}]}, taskIds=["other"])
+
+        assert await simulated.finish() == "success"
+    assert simulated.instances()["same", -1].try_number == 1
+
+
+@in_virtual_time
+async def test_a_refused_run_can_be_cleared_once_its_dag_is_mended():
+    async with world() as simulated:
+        await simulated.start([{"id": "a", **WORK}], params={"limit": {"schema": {"type": "integer"}}})
+        assert await simulated.finish() == "failed"
+        await asyncio.sleep(5)
+        await clear_on_new_version(simulated, {"params": {"limit": {"default": 1}}})
+
+        assert await simulated.finish() == "success"

@@ -49,7 +49,13 @@ class Spec(Model):
     def require_one_of(self, *fields: str) -> None:
         given = [to_camel(name) for name in fields if getattr(self, name) is not None]
         if len(given) != 1:
-            found = f"found {' and '.join(given)}" if given else "found none"
+            found = (
+                f"found {' and '.join(given)}"
+                if given
+                else "found none (one with no settings is written like `empty: {}`)"
+                if "empty" in fields
+                else "found none"
+            )
             raise ValueError(f"give exactly one of {', '.join(map(to_camel, fields))}; {found}")
 
 

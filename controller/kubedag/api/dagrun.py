@@ -69,6 +69,8 @@ class Change(Model):
     """Why, in one word."""
     message: str = ""
     """Why, in a sentence."""
+    from_revision: str | None = None
+    """The version of the Dag that the run had, if it moves to another."""
     keep_children: bool = False
     """Whether a cleared task waits again for the run that it triggered, instead of triggering another."""
 

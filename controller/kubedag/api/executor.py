@@ -2,7 +2,10 @@
 
 from typing import Literal
 
+from pydantic import field_validator
+
 from kubedag.api.base import Json, Spec
+from kubedag.api.scalars import parse_quantity
 
 
 class ExecutorConfig(Spec):
@@ -44,3 +47,14 @@ class ExecutorConfig(Spec):
     pod_override: Json | None = None
     """Part of a Pod (`metadata`, `spec`), merged last. The task's container is named `base`. It cannot change the
     pod's name, namespace, owner or restart policy, nor kubedag's labels."""
+
+    @field_validator("resources")
+    @classmethod
+    def _check_resources(cls, resources: Json) -> Json:
+        # The API server would drop a misspelt field from the pod, and the task would run with no limit.
+        for field, amounts in resources.items():
+            if field in ("limits", "requests") and isinstance(amounts, dict):
+                list(map(parse_quantity, amounts.values()))
+            elif field != "claims" and amounts is not None:
+                raise ValueError(f"{field!r} is unknown here, or no mapping; write limits or requests")
+        return resources

@@ -27,6 +27,10 @@ class MapSource(Spec):
 
 
 def _list_as_source(value: Any) -> Any:
+    if not isinstance(value, list | MapSource) and not (
+        isinstance(value, dict) and value.keys() & {"values", "fromTask", "from_task"}
+    ):
+        raise ValueError("write a list, {values: A_DICT} or {fromTask: ID}; it cannot be a template")
     return {"values": value} if isinstance(value, list) else value
 
 

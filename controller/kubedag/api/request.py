@@ -50,6 +50,10 @@ class RequestSpec(TaskSelector):
     state: Literal["success", "failed", "skipped"] | None = None
     """The state to mark with."""
 
+    def to_json(self) -> Json:
+        # An empty choice is refused, since it often comes from a variable that was not set.
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
 
 class Acknowledgement(Model):
     """What came of it."""

@@ -1,14 +1,16 @@
 """A task of a Dag."""
 
+import re
+from datetime import timedelta
 from typing import Annotated, Self
 
-from pydantic import Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from kubedag.api.base import Json, Spec
 from kubedag.api.executor import ExecutorConfig
 from kubedag.api.mapping import GraphNode
 from kubedag.api.retry import RetryPolicy
-from kubedag.api.scalars import UNTYPED, Date, Duration, OneOrMany, PositiveDuration
+from kubedag.api.scalars import UNTYPED, Date, Duration, PositiveDuration
 from kubedag.api.states import TriggerRule
 from kubedag.api.waiting import Input, TriggerDag, Wait
 from kubedag.api.work import Container, Hook, Hooks, Python, Sensor
@@ -16,7 +18,13 @@ from kubedag.api.work import Container, Hook, Hooks, Python, Sensor
 POD_KINDS = ("bash", "python", "container")
 KINDS = (*POD_KINDS, "empty", "latest_only", "wait", "trigger_dag", "input")
 
-Address = Annotated[str, Field(pattern=r"^[^\s@<>,]+@[^\s@<>,]+$")]
+
+def _addresses(given: object) -> object:
+    listed = re.split(r"\s*[,;]\s*", given.strip()) if isinstance(given, str) else given
+    for address in listed if isinstance(listed, list) else ():
+        if not re.fullmatch(r"[^\s@<>,]+@[^\s@<>,]+", str(address)):
+            raise ValueError(f"{address!r:.100} is not an address; write it like oncall@example.com")
+    return listed
 
 
 class TaskSettings(Spec):
@@ -82,7 +90,9 @@ class TaskSettings(Spec):
     """Callbacks for when a try has failed and another will follow."""
     on_skipped: Hooks = []
     """Callbacks for when it has skipped itself."""
-    email: Annotated[list[Address], OneOrMany, WithJsonSchema({**UNTYPED, "title": "string, or a list"})] = []
+    email: Annotated[
+        list[str], BeforeValidator(_addresses), WithJsonSchema({**UNTYPED, "title": "string, or a list"})
+    ] = []
     """Addresses to tell of failures and retries."""
     email_on_failure: bool = True
     """Whether a final failure is mailed."""
@@ -152,6 +162,8 @@ class Task(TaskSettings, GraphNode):
             raise ValueError("only a bash, python or container task can be a sensor")
         if self.sensor and self.sensor.mode == "poke" and self.container and not self.container.command:
             raise ValueError("a container sensor in poke mode needs a command; or use mode: reschedule")
+        if (self.branch or self.short_circuit) and not (self.needs_pod or self.input):
+            raise ValueError("branch and shortCircuit need a task that has a result: bash, python, container or input")
         if self.branch and self.short_circuit:
             raise ValueError("give branch or shortCircuit, not both")
         if self.setup and self.teardown:
@@ -165,6 +177,10 @@ class Task(TaskSettings, GraphNode):
     @property
     def needs_pod(self) -> bool:
         return self.kind in POD_KINDS
+
+    @property
+    def wait_timeout(self) -> timedelta | None:
+        return self.sensor.timeout if self.sensor else self.wait.limit if self.wait else None
 
     @property
     def soft_fail(self) -> bool:

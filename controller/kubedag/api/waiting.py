@@ -77,7 +77,8 @@ class Input(Spec):
     body: str | None = None
     """More about it. Templated."""
     options: list[str] = Field(["Approve", "Reject"], min_length=1)
-    """What can be chosen. Without options or params the question is an approval, and Reject skips what follows."""
+    """What can be chosen. With Approve and Reject, in any letter case, the question is an approval, and Reject skips
+    what follows. A question with `params` and no options has the one option OK."""
     multiple: bool = False
     """Whether several options can be chosen."""
     params: Json = {}
@@ -96,6 +97,8 @@ class Input(Spec):
         for option in (*self.defaults, *self.branches):
             if option not in self.choices:
                 raise ValueError(f"{option!r} is not one of the options {self.choices}")
+        if self.fail_on_reject and not self.is_approval:
+            raise ValueError("failOnReject needs the options Approve and Reject")
         if len(self.defaults) > 1 and not self.multiple:
             raise ValueError("several defaults need multiple: true")
         return self
@@ -106,4 +109,7 @@ class Input(Spec):
 
     @property
     def is_approval(self) -> bool:
-        return self.choices == ["Approve", "Reject"]
+        return sorted(map(str.casefold, self.choices)) == ["approve", "reject"]
+
+    def is_rejection(self, chosen: list[str]) -> bool:
+        return self.is_approval and "reject" in map(str.casefold, chosen)

@@ -71,8 +71,9 @@ class Client(Reader):
         with checking():
             if fault := runs.conf_fault(plan, conf or {}):
                 raise ValueError(f"conf: {fault}")
-            if logical_date is not None:
-                logical_date = timetables.checked(parse_date(logical_date, plan.spec.timezone)).isoformat()
+            # Written out even if it is now, so that a backup of the spec has it.
+            date = datetime.now(UTC) if logical_date is None else parse_date(logical_date, plan.spec.timezone)
+            logical_date = timetables.checked(date).isoformat()
             given = {"conf": conf or None, "logical_date": logical_date, "run_id": run_id, "note": note}
             spec = DagRunSpec.model_validate({"dag": dag.name, **given, **more})
         if run_id is None:

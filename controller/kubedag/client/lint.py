@@ -24,7 +24,7 @@ from kubedag.client.spelling import is_object_name
 from kubedag.core.plan import compile_dag
 from kubedag.core.problems import InvalidDag, Problem, did_you_mean, problems_of
 from kubedag.core.problems import Path as Steps
-from kubedag.history.targets import change_of
+from kubedag.history.targets import change_of, check_fields
 
 # kubectl's client-side apply copies the object into an annotation, and etcd bounds the object itself.
 ANNOTATION_BYTES = 256 * 1024
@@ -166,9 +166,11 @@ def _value_problems(spec: Any) -> Iterator[Problem]:
             yield Problem((field,), str(error))
     if isinstance(spec, DagRunSpec | BackfillSpec | RequestSpec) and not is_object_name(spec.dag):
         yield Problem(("dag",), f"give the Dag's name and not its id; a compiled Dag's is {names.dag_name(spec.dag)}")
-    if isinstance(spec, RequestSpec) and spec.action in ("mark", "cancel"):
+    if isinstance(spec, RequestSpec):
         try:
-            change_of(spec, "lint")
+            check_fields(spec)
+            if spec.action in ("mark", "cancel"):
+                change_of(spec, "lint")
         except ValueError as error:
             yield Problem(("action",), str(error))
     for field in ("conf", "dagRunConf"):

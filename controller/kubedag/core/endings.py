@@ -72,9 +72,10 @@ def timed_out(task: Task) -> Ending:
     return Ending(Kind.FAILED, "ExecutionTimeout", message, exception=TASK_TIMEOUT)
 
 
-def waited_too_long(*, soft_fail: bool) -> Ending:
-    message = "AirflowSensorTimeout: what it waits for did not happen within its timeout"
-    return Ending(Kind.SKIPPED if soft_fail else Kind.FATAL, "SensorTimeout", message, exception=SENSOR_TIMEOUT)
+def waited_too_long(task: Task) -> Ending:
+    limit = "" if task.wait_timeout is None else f" of {format_duration(task.wait_timeout)}"
+    message = f"AirflowSensorTimeout: what it waits for did not happen within its timeout{limit}"
+    return Ending(Kind.SKIPPED if task.soft_fail else Kind.FATAL, "SensorTimeout", message, exception=SENSOR_TIMEOUT)
 
 
 class Report(Model):
@@ -132,7 +133,7 @@ def reported(report: Report, task: Task, memory_limit: str | None) -> Ending:
         "failed": Ending(Kind.FAILED, failure, "The task failed"),
         "fatal": Ending(Kind.FATAL, "TaskError", "The task failed"),
         "timeout": timed_out(task),
-        "sensor_timeout": waited_too_long(soft_fail=task.soft_fail),
+        "sensor_timeout": waited_too_long(task),
         "oom": out_of_memory(memory_limit, report.exit_code),
         "killed": killed(report.exit_code),
         "unclaimed": Ending(Kind.NEVER_BEGAN, "ControllerUnreachable"),

@@ -104,8 +104,7 @@ def conclude(subject: Subject, status: TryStatus, ending: Ending, now: datetime)
         ending = replace(ending, kind=Kind.FAILED, message=message)
     step = _next_step(subject, status, ending, now)
     waits = step.state not in ENDED
-    when = f"{'Try ' + str(status.try_number + 1) if step.state is State.UP_FOR_RETRY else 'It'} is due at"
-    sentences = (_shortened(ending.message), step.why, waits and f"{when} {format_date(now + step.delay)}")
+    sentences = (_shortened(ending.message), step.why, waits and _what_follows(subject.task, status, step, now))
     status = _without_attempt(status, released=ending.released).but(
         reason=ending.reason,
         cause=ending.cause,
@@ -145,6 +144,15 @@ def _next_step(subject: Subject, status: TryStatus, ending: Ending, now: datetim
             return NextStep(State.SCHEDULED, "This uses no try", used.but(refusals=used.refusals + 1), delay)
         case _:
             return retries.after_failure(subject, status, ending, now)
+
+
+def _what_follows(task: Task, status: TryStatus, step: NextStep, now: datetime) -> str:
+    due, deadline = now + step.delay, wait_deadline(task, status)
+    if deadline and deadline < due:
+        return f"Its timeout comes first, at {format_date(deadline)}"
+    return (
+        f"{f'Try {status.try_number + 1}' if step.state is State.UP_FOR_RETRY else 'It'} is due at {format_date(due)}"
+    )
 
 
 def _shortened(text: str | None) -> str | None:
@@ -217,13 +225,13 @@ def after_deletion(last_known: TryStatus | None, now: datetime) -> TryStatus:
 
 def wait_deadline(task: Task, status: TryStatus) -> datetime | None:
     """When a sensor or a wait runs out of time."""
-    timeout = task.sensor.timeout if task.sensor else task.wait.limit if task.wait else None
+    timeout = task.wait_timeout
     return status.used.first_start + timeout if timeout is not None and status.used.first_start else None
 
 
 def out_of_time(subject: Subject, status: TryStatus, now: datetime) -> TryStatus:
     """Ends a sensor or a wait, also between two tries."""
-    ending = endings.waited_too_long(soft_fail=subject.task.soft_fail)
+    ending = endings.waited_too_long(subject.task)
     if status.try_open or not _startable(status):
         return conclude(subject, status, ending, now)
     state = State.SKIPPED if ending.kind is Kind.SKIPPED else State.FAILED

@@ -1,8 +1,10 @@
 """Params: a plain value, or `{default, schema, description}`."""
 
+import json
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -18,6 +20,17 @@ def is_typed(param: Any) -> bool:
 
 def defaults(params: Mapping[str, Any]) -> Json:
     return {name: param.get("default") if is_typed(param) else param for name, param in params.items()}
+
+
+def typed(params: Mapping[str, Any], rendered: Json) -> Json:
+    """A template gives text. Where a param's schema asks for another type, the text is read as JSON."""
+    conf = dict(rendered)
+    for name, value in rendered.items():
+        schema = params[name]["schema"] if is_typed(params.get(name)) else None
+        if isinstance(value, str) and isinstance(schema, dict) and "string" not in str(schema.get("type", "string")):
+            with suppress(ValueError, RecursionError):
+                conf[name] = json.loads({"True": "true", "False": "false"}.get(value, value))
+    return conf
 
 
 def schema_faults(params: Iterable[tuple[Place, Any]]) -> Iterator[tuple[Place, str]]:

@@ -16,7 +16,7 @@ from kubedag.api.states import TriggerRule
 from kubedag.api.task import Task, TaskSettings
 from kubedag.core import validation
 from kubedag.core.graph import Graph
-from kubedag.core.problems import InvalidDag, Problem, problems_of
+from kubedag.core.problems import InvalidDag, Path, Problem, problems_of
 from kubedag.core.timetables import Timetable, timetable_for
 
 _MOST_PROBLEMS = 50
@@ -47,7 +47,7 @@ def compile_dag(name: str, given: Json) -> "Plan":
     try:
         timetable = timetable_for(spec)
     except ValueError as error:
-        raise InvalidDag(given, [*problems, Problem(("schedule",), str(error))]) from None
+        raise InvalidDag(given, [*problems, Problem(*_field_and_message(error))]) from None
     try:
         plan = Plan(name, given, spec, timetable) if references_hold else None
     except _Misshapen as error:
@@ -56,6 +56,11 @@ def compile_dag(name: str, given: Json) -> "Plan":
     if problems or plan is None:
         raise InvalidDag(given, problems)
     return plan
+
+
+def _field_and_message(error: ValueError) -> tuple[Path, str]:
+    field, _, message = str(error).partition(": ")
+    return ((field,), message) if field.isidentifier() else (("schedule",), str(error))
 
 
 class _Misshapen(Exception):
@@ -85,11 +90,22 @@ class Plan:
                 raise _Misshapen(mapped[0].id, "expand", f"it is inside the mapped group {mapped[1].id!r}")
             if mapped:
                 self.expansion[task.id] = mapped[0]
+        for group in self.groups.values():
+            if group.upstream and not self.members[group.id]:
+                raise _Misshapen(group.id, "upstream", "no task is in this group, so nothing would wait for these")
         try:
             self.graph = Graph(self._edges())
         except CycleError as error:
             cycle = error.args[1]
             raise _Misshapen(cycle[0], "upstream", f"cycle: {' -> '.join(cycle)}") from None
+        self._check_choices()
+
+    def _check_choices(self) -> None:
+        for task in self.tasks.values():
+            if task.input and task.branch:
+                for option in task.input.choices:
+                    if not self.tasks_of([task.input.branches.get(option, option)]):
+                        raise _Misshapen(task.id, "input", f"the option {option!r} names no task; map it in branches")
 
     def enclosing(self, node: GraphNode) -> Iterator[Group]:
         """The groups that a node is in, innermost first."""
@@ -141,6 +157,10 @@ class Plan:
     def tasks_of(self, nodes: Iterable[str]) -> set[str]:
         """The tasks among these ids, and those of the groups among them."""
         return {task for node in nodes for task in self.members.get(node, [node]) if task in self.tasks}
+
+    def has_slot(self, task: str, map_index: int) -> bool:
+        """Whether this version of the Dag can have such an instance."""
+        return task in (self.expansion if map_index >= 0 else self.tasks)
 
     def share_index(self, one: str, other: str) -> bool:
         """Whether both are in one mapped group, where instances relate index by index."""

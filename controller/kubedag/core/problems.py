@@ -11,6 +11,16 @@ from pydantic.alias_generators import to_camel
 from kubedag.api.base import Json, Spec
 
 Path = tuple[str | int, ...]
+# What Airflow and Argo call a task's fields.
+_ELSEWHERE = {
+    "taskId": "id",
+    "name": "id",
+    "bashCommand": "bash",
+    "pythonCallable": "python",
+    "dependsOn": "upstream",
+    "depends": "upstream",
+    "dependencies": "upstream",
+}
 
 
 @dataclass(frozen=True)
@@ -48,9 +58,16 @@ def problems_of(error: ValidationError, given: Any) -> list[Problem]:
         path = _existing_part(each["loc"], given, keep_last=each["type"] == "missing")
         message = each["msg"].removeprefix("Value error, ")
         if each["type"] == "extra_forbidden":
-            message = "unknown field" + did_you_mean(to_camel(str(path[-1])), _field_names(Spec))
+            message = "unknown field" + did_you_mean(
+                _as_ours(str(path[-1]), in_task="tasks" in path), _field_names(Spec)
+            )
         found.setdefault(path, Problem(path, message))
     return list(found.values())
+
+
+def _as_ours(field: str, *, in_task: bool) -> str:
+    camel = to_camel(field).removesuffix("Callback")
+    return _ELSEWHERE.get(camel, camel) if in_task else {"scheduleInterval": "schedule"}.get(camel, camel)
 
 
 def _existing_part(location: Path, given: Any, *, keep_last: bool) -> Path:

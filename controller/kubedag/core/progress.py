@@ -50,7 +50,7 @@ class Progress:
     def observe(self, slot: Slot, status: TryStatus | None) -> set[Slot]:
         """Takes in an instance's status, or its deletion. Returns the instances whose verdict may have changed."""
         task, index = slot
-        if task not in self._statuses:
+        if not self.plan.has_slot(task, index):
             return set()
         was_expanding = self._expanding(task)
         statuses, counts = self._statuses[task], self._counts[task]
@@ -169,7 +169,7 @@ class Progress:
 
     def verdict(self, slot: Slot) -> Verdict:
         task, index = slot
-        if task not in self.plan.tasks or (index >= 0 and task not in self.plan.expansion):
+        if not self.plan.has_slot(task, index):
             return Verdict(State.REMOVED, "NotInDag", "The run's version of the Dag has no such task.")
         width = self.width(task) if task in self.plan.expansion else None
         if self._expanding(task):

@@ -3,7 +3,7 @@
 import json
 from datetime import datetime
 
-from kubedag.api import limits
+from kubedag.api import limits, names
 from kubedag.api.base import with_ending
 from kubedag.api.dag import Deadline
 from kubedag.api.dagrun import Change, DagRun, DagRunStatus
@@ -19,22 +19,23 @@ _REMEMBERED_AUTHORS = 16
 
 def accept(run: DagRun, plan: Plan, now: datetime) -> DagRunStatus:
     """Gives a new run its dates and its id, or fails it if it asks for what cannot be."""
-    spec = run.spec
-    run_after = spec.run_after or now
-    status = DagRunStatus(
-        run_id=spec.run_id or timetables.run_id(spec.run_type, run_after),
-        run_type=spec.run_type,
+    spec, status = run.spec, run.status
+    run_after = status.run_after or spec.run_after or now
+    status = status.but(
+        run_id=spec.run_id or status.run_id or timetables.run_id(spec.run_type, run_after),
+        run_type=run.run_type,
         run_after=run_after,
         queued_at=now,
         key=run.key,
-        backfill=spec.backfill,
+        backfill=status.backfill or spec.backfill,
     )
     try:
-        date = parse_date(spec.logical_date, plan.spec.timezone) if spec.logical_date else now
+        given = spec.logical_date or run.metadata.annotations.get(names.DATE_ANNOTATION)
+        date = parse_date(given, plan.spec.timezone) if given else status.logical_date or now
         status = status.but(logical_date=date, data_interval=spec.data_interval or plan.timetable.manual_interval(date))
     except ValueError as error:
         return refuse(status, "InvalidDate", f"logicalDate: {error}", now)
-    if fault := conf_fault(plan, spec.conf):
+    if fault := conf_fault(plan, run.conf):
         return refuse(status, "InvalidConf", f"conf: {fault}", now)
     return _in_state(status, RunState.QUEUED, None, None, now)
 
@@ -48,7 +49,7 @@ def conf_fault(plan: Plan, conf: dict[str, object]) -> str | None:
 
 
 def refuse(status: DagRunStatus, reason: str, message: str, now: datetime) -> DagRunStatus:
-    """Fails a run that has not begun. With no revision, it has no tasks to clear."""
+    """Fails a run that has not begun. With no revision, a clear has it accepted anew."""
     return _in_state(status.but(revision=None), RunState.FAILED, reason, message, now)
 
 

@@ -11,6 +11,8 @@ from kubedag.api.taskinstance import TaskInstance
 from kubedag.core.plan import Plan
 
 _SEARCH_SECONDS = 0.05
+# What these wait for was made from their task as it was, and no code of theirs runs yet.
+_PREPARED = (State.QUEUED, State.DEFERRED, State.AWAITING_INPUT)
 
 
 def names_tasks(selector: TaskSelector) -> bool:
@@ -43,8 +45,11 @@ def _related_tasks(plan: Plan, change: Change, named: set[str]) -> set[str]:
     return related
 
 
-def effect(plan: Plan, change: Change) -> Callable[[TaskInstance], State | None]:
-    """A function that gives the state an instance is to take, `none` for a clear, or None if it is left alone."""
+def effect(plan: Plan, change: Change, before: Plan | None = None) -> Callable[[TaskInstance], State | None]:
+    """A function that gives the state an instance is to take, `none` for a clear, or None if it is left alone.
+
+    `before` is the version that the run moves away from.
+    """
     if change.action == "end":
         return lambda instance: _on_end(instance, change)
     selector = change.tasks
@@ -61,10 +66,12 @@ def effect(plan: Plan, change: Change) -> Callable[[TaskInstance], State | None]
 
     def target(instance: TaskInstance) -> State | None:
         task, index, state = instance.spec.task_id, instance.spec.map_index, instance.status.settled_state
-        if task not in plan.tasks or (index >= 0 and task not in plan.expansion):
+        if not plan.has_slot(task, index):
             return None if state is State.REMOVED else State.REMOVED
         if selected(task, index) and (state in FAILURES or not selector.only_failed):
             return change.state or State.NONE
+        if before and instance.status.state in _PREPARED and before.tasks.get(task) != plan.tasks[task]:
+            return State.NONE
         return State.NONE if task in blocked and state is State.UPSTREAM_FAILED else None
 
     return target

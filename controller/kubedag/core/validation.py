@@ -51,9 +51,9 @@ def _expansion_problems(path: Path, node: GraphNode, known: dict[str, GraphNode]
 
 
 def content_problems(spec: DagSpec) -> Iterator[Problem]:
-    if spec.start_date and spec.end_date:  # noqa: SIM102
-        if parse_date(spec.end_date, spec.timezone) < parse_date(spec.start_date, spec.timezone):
-            yield Problem(("endDate",), "it is before startDate")
+    for path, param in _params(spec):
+        if isinstance(param, dict) and {"default", "type"} <= param.keys():
+            yield Problem(path, "write a typed param as {default: ..., schema: {type: ...}}")
     for name in spec.files:
         if name.startswith("/") or ".." in PurePosixPath(name).parts or not PurePosixPath(name).name:
             yield Problem(("files", name), "a file's path must be relative, without '..'")

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Set
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -59,8 +58,8 @@ def by_triggered_run(trigger: TriggerDag, what: Awaited, child: DagRun | None) -
         return None
     if child.status.state in trigger.allowed_states:
         return success
-    message = f"The run {child.name} that it triggered ended as {child.status.state}"
-    return Ending(Kind.FAILED, "TriggeredRunFailed", message)
+    message = f"The run {child.name} that it triggered ended as {child.status.state}. {child.status.message or ''}"
+    return Ending(Kind.FAILED, "TriggeredRunFailed", message.strip())
 
 
 def by_answer(question: Input, options: list[str], values: Json) -> Ending:
@@ -75,15 +74,17 @@ def by_answer(question: Input, options: list[str], values: Json) -> Ending:
         raise ValueError(f"param {unknown[0]!r} was not asked for")
     if fault := params.values_fault([question.params], values):
         raise ValueError(fault)
-    if question.fail_on_reject and question.is_approval and chosen == ["Reject"]:
+    if question.fail_on_reject and question.is_rejection(chosen):
         return Ending(Kind.FATAL, "Rejected", "The approval was rejected")
     result = {"chosen_options": chosen, "params_input": params.defaults(question.params) | values}
     return Ending(Kind.SUCCESS, result=json.dumps(result, ensure_ascii=False))
 
 
 def unanswered(question: Input) -> Ending:
-    if question.defaults or len(question.choices) == 1:
-        with suppress(ValueError):
-            ending = by_answer(question, question.defaults, {})
-            return replace(ending, reason=ending.reason or "Defaulted", message="Nobody answered, so the defaults did")
-    return Ending(Kind.FAILED, "InputTimeout", "Nobody answered within its timeout, and it has no defaults")
+    if not (question.defaults or len(question.choices) == 1):
+        return Ending(Kind.FAILED, "InputTimeout", "Nobody answered within its timeout, and it has no defaults")
+    try:
+        ending = by_answer(question, question.defaults, {})
+    except ValueError as error:
+        return Ending(Kind.FAILED, "InputTimeout", f"Nobody answered within its timeout, and {error}")
+    return replace(ending, reason=ending.reason or "Defaulted", message="Nobody answered, so the defaults did")

@@ -50,7 +50,9 @@ class Pulls:
             if found or (as_list and not pull["include_prior_dates"]):
                 yield b"[[" if as_list else b"["
                 for position, each in enumerate(found):
-                    yield (b"," if position else b"") + await self._text(source, each, pull["key"])
+                    yield b"," if position else b""
+                    async for piece in self._pieces(source, each, pull["key"]):
+                        yield piece
                 yield b"]]" if as_list else b"]"
                 return
         yield b"[]"
@@ -70,9 +72,10 @@ class Pulls:
             earlier = await history.runs(namespace, name, lambda entry: entry.logical_date < date, latest=_PRIOR_RUNS)
         return [each for each in (first, *reversed(earlier)) if each and each.status.revision]
 
-    async def _text(self, run: DagRun, instance: TaskInstance, key: str) -> bytes:
-        xcom = instance.status.xcom(key)
-        return await xcoms.load(self._store, run, instance.name, xcom) if xcom else b"null"
+    async def _pieces(self, run: DagRun, instance: TaskInstance, key: str) -> AsyncIterator[bytes]:
+        if xcom := instance.status.xcom(key):
+            async for piece in xcoms.pieces(self._store, run, instance.name, xcom):
+                yield piece
 
     async def item(self, run: DagRun, plan: Plan, task_id: str, map_index: int) -> Json:
         """The arguments of one index of a mapped task. Raises ValueError if its input does not fit."""
@@ -87,8 +90,10 @@ class Pulls:
         key = (run.namespace, run.key, run.status.epoch, source.from_task, source.key)
         if (items := self._inputs.get(key)) is None:
             producers = await self._history.instances(run, source.from_task)
-            done = [each for each in producers if each.status.state is State.SUCCESS and each.status.xcom(source.key)]
-            items = [json.loads(await self._text(run, each, source.key)) for each in done]
+            done = (
+                (each.name, each.status.xcom(source.key)) for each in producers if each.status.state is State.SUCCESS
+            )
+            items = [json.loads(await xcoms.load(self._store, run, name, xcom)) for name, xcom in done if xcom]
             if source.from_task not in plan.expansion:
                 items = expansion.as_items(items[0]) if items and isinstance(items[0], list | dict) else []
             self._inputs[key] = items

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pydantic.alias_generators import to_camel
+
 from kubedag.api.dagrun import Change, DagRun
 from kubedag.api.request import RequestSpec, TaskSelector
 from kubedag.api.scalars import parse_date
@@ -13,6 +15,8 @@ from kubedag.core.plan import Plan
 from kubedag.core.problems import InvalidDag
 from kubedag.history.reader import History
 from kubedag.store.archive import Entry
+
+_RUN_FIELDS = {"dag_run", "start_date", "end_date", "past", "future"}
 
 
 class Refused(Exception):
@@ -32,20 +36,34 @@ class Target:
 async def targets(history: History, namespace: str, spec: RequestSpec, author: str) -> list[Target]:
     """In the order to change them in: older runs first, and a triggered run before the run that waits for it."""
     dag = await history.dag(namespace, spec.dag)
-    if dag is None:
+    if dag is None and spec.action != "cancel":  # a run may be waiting for a Dag that never comes
         raise Refused(f"there is no Dag {spec.dag!r} in namespace {namespace}")
+    name, zone = (dag.name, str(dag.spec.get("timezone", "UTC"))) if dag else (spec.dag, "UTC")
     search = _Search(history, spec)
     try:
         change = change_of(spec, author)
-        runs = await _runs(history, namespace, dag.name, spec, str(dag.spec.get("timezone", "UTC")))
+        runs = await _runs(history, namespace, name, spec, zone)
         await several_at_once(search.instances, runs)
         for run in runs:
             await search.visit(run, change)
     except (ValueError, InvalidDag) as error:
         raise Refused(str(error)) from None
-    if runs and not search.knows_tasks and selection.names_tasks(spec):
-        raise Refused(f"no task of Dag {dag.name} matches {spec.task_regex or ', '.join(spec.task_ids)!r}")
+    if search.searched and search.unmatched:
+        raise Refused(f"no task of Dag {name} matches {min(search.unmatched)!r}")
     return search.found
+
+
+def check_fields(spec: RequestSpec) -> None:
+    """Raises ValueError for a request that would do more than it seems to say."""
+    given = {field for field, value in spec if value != RequestSpec.model_fields[field].default} - {"action", "dag"}
+    allowed = {"clear": RequestSpec.model_fields.keys() - {"state"}, "cancel": _RUN_FIELDS}.get(spec.action, set())
+    if spec.action == "mark":
+        allowed = {"state", *_RUN_FIELDS, *(TaskSelector.model_fields if selection.names_tasks(spec) else ())}
+    if surplus := sorted(given - allowed):
+        hint = " without taskIds or taskRegex" if spec.action == "mark" else ""
+        raise ValueError(f"{to_camel(surplus[0])} has no meaning for {spec.action}{hint}")
+    if empty := sorted(field for field in spec.model_fields_set if getattr(spec, field) in ("", [])):
+        raise ValueError(f"{to_camel(empty[0])} is empty; leave it out to mean all")
 
 
 def change_of(spec: RequestSpec, author: str) -> Change:
@@ -69,6 +87,8 @@ def change_of(spec: RequestSpec, author: str) -> Change:
 async def _runs(history: History, namespace: str, dag: str, spec: RequestSpec, zone: str) -> list[DagRun]:
     start = parse_date(spec.start_date, zone) if spec.start_date else None
     end = parse_date(spec.end_date, zone) if spec.end_date else None
+    if start and end and start > end:
+        raise ValueError("startDate is after endDate")
     key = None
     if spec.dag_run:
         run = await history.find(namespace, dag, spec.dag_run)
@@ -93,7 +113,9 @@ class _Search:
         self._visited: set[str] = set()
         self._instances: dict[str, list[TaskInstance]] = {}
         self.found: list[Target] = []
-        self.knows_tasks = False
+        # The ids and the regex that no run's version of the Dag has a task for.
+        self.unmatched = {*spec.task_ids, *filter(None, [spec.task_regex])}
+        self.searched = False
 
     async def instances(self, run: DagRun) -> list[TaskInstance]:
         if run.key not in self._instances:
@@ -105,17 +127,25 @@ class _Search:
             return
         self._visited.add(run.key)
         latest = change.action == "clear" and self._spec.run_on_latest_version
-        if run.status.revision is None:  # it has not begun, so it has no instances
-            self.knows_tasks = True
-            self.found += [Target(run, change, False, [])] if change.action == "end" else []
+        if run.status.revision is None:  # it was refused or has not begun, so it has no instances
+            self.found += (
+                [Target(run, change, False, [])]
+                if change.action == "end" or (change.action == "clear" and run.finished)
+                else []
+            )
             return
         plan = await self._plan(run, latest=latest)
-        effect = selection.effect(plan, change)
+        effect = selection.effect(plan, change, await self._history.plan(run) if latest else None)
         named = selection.named_tasks(plan, change.tasks)
-        self.knows_tasks |= bool(named)
+        self.searched = True
+        self.unmatched -= plan.tasks.keys() | plan.groups.keys() | ({change.tasks.task_regex} if named else set())
         present = await self.instances(run)
         instances = [each for each in present if effect(each)]
-        appearing = latest and not change.tasks.only_failed and named - {each.spec.task_id for each in present}
+        appearing = (
+            latest
+            and not change.tasks.only_failed
+            and named - {each.spec.task_id for each in present if plan.has_slot(each.spec.task_id, each.spec.map_index)}
+        )
         if not (appearing or change.action == "end" or any(effect(each) is not State.REMOVED for each in instances)):
             return
         if change.keep_children:

@@ -1,5 +1,6 @@
 """Runs the controller in a cluster."""
 
+import gc
 import logging
 
 import uvloop
@@ -29,6 +30,9 @@ def main() -> None:
     logging.basicConfig(level=settings.log_level.upper(), format=_FIELDS, handlers=[handler])
     logging.captureWarnings(True)
     logging.getLogger("kopf").setLevel(logging.WARNING)
+    # The cache is many small objects with no cycles, which the collector would go through again and again.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
     uvloop.run(serve(settings))
 
 

@@ -93,6 +93,12 @@ class Table(Generic[T]):
             self.forget(last)
         self._deleted[body["metadata"]["uid"]] = True
 
+    def repeat(self, namespace: str) -> None:
+        """Tells the listeners of each object again."""
+        for each in self.all():
+            if each.namespace == namespace:
+                self._replace(each, each)
+
     def forget(self, gone: T) -> None:
         self._deleted[gone.uid] = True
         if old := self.latest(gone):
@@ -134,6 +140,8 @@ class Cache:
         self.pods = Table(Pod, lambda pod: pod.spec.node_name)
         self.nodes = Table(Node)
         self.tables: dict[type[Object], Table[Any]] = {table.kind: table for table in vars(self).values()}
+        # Listed namespaces that the controller may not read for now. What the cache says of them is not acted on.
+        self.unreadable: set[str] = set()
 
     def table(self, kind: type[T]) -> Table[T]:
         return self.tables[kind]

@@ -23,13 +23,16 @@ async def stamp(ctx: Context, run: DagRun, change: Change, author: str, *, lates
     await carried_out(ctx, run)
     async with ctx.locks(Key.of(run)):
         current, dag = ctx.cache.latest(run), ctx.cache.dag_of(run)
-        if current is None or dag is None or current.status.change:
+        if current is None or current.status.change:
             raise Outdated
         if author in current.status.applied:
             return current
+        if dag and latest_version and current.status.revision not in (None, dag.revision):
+            change, more = (
+                change.but(from_revision=current.status.revision),
+                {**more, "revision": await ctx.revisions.pin(dag)},
+            )
         status = runs.begin_change(current.status, change, author, ctx.now()).but(**more)
-        if latest_version:
-            status = status.but(revision=await ctx.revisions.pin(dag))
         run = await ctx.cluster.write_status(current, status)
     ctx.events.record(run, change.reason, change.message)
     return run

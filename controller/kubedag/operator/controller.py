@@ -96,7 +96,7 @@ class Controller:
     async def _reconcile(self, key: Key) -> None:
         async with self.ctx.locks(key):
             self.ctx.subscriptions.drop(key)
-            found = self._find(key)
+            found = None if key.namespace in self.ctx.cache.unreadable else self._find(key)
             if found and (key.kind is Pod or not found.metadata.deletion_timestamp):
                 await _RECONCILERS[key.kind](self.ctx, found)
 

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from functools import partial
 from typing import cast
 
@@ -33,6 +33,10 @@ class _BeatQuery(BaseModel):
     offset: int = Field(0, ge=0, lt=2**63)
 
 
+class _ReportQuery(BaseModel):
+    log_bytes: int | None = Field(None, ge=0, lt=2**63)
+
+
 class _PushQuery(BaseModel):
     key: str = Field(min_length=1, max_length=250)
     length: int | None = Field(None, ge=0, lt=2**31)
@@ -52,7 +56,7 @@ class Endpoint:
     def __init__(self, workers: Workers, is_ready: Callable[[], bool]) -> None:
         self._workers, self._is_ready = workers, is_ready
         self._large_bodies = asyncio.Semaphore(_LARGE_BODIES_AT_ONCE)
-        self._uploading: Locks[str] = Locks()
+        self._transferring: Locks[str] = Locks()
         self._bundle: asyncio.Future[bytes] | None = None
         self._throttle = Throttle()
         # A compressed body would get round the limits on Content-Length.
@@ -98,8 +102,8 @@ class Endpoint:
 
     @asynccontextmanager
     async def _room_for_large_body(self, worker: Worker) -> AsyncIterator[None]:
-        """A namespace gets one place at a time, so that its slow uploads leave the other to its neighbours."""
-        async with self._uploading(worker.ticket.namespace), self._large_bodies:
+        """A namespace gets one place at a time, so that its slow transfers leave the other to its neighbours."""
+        async with self._transferring(worker.ticket.namespace), self._large_bodies:
             yield
 
     async def _claim(self, _: web.Request, worker: Worker) -> web.Response:
@@ -122,16 +126,25 @@ class Endpoint:
     async def _pull(self, request: web.Request, worker: Worker) -> web.StreamResponse:
         pull = cast(Pull, _Pull.model_validate_json(await _body(request, _SMALL_BODY)).model_dump())
         answer = bytearray()
-        async for piece in await self._workers.pull(worker, pull):
-            answer += piece
-            if len(answer) > limits.PULL_BYTES:
-                raise ValueError(
-                    f"these XComs add up to more than {limits.PULL_BYTES:,} bytes; pull them by map_indexes"
-                )
-        return web.Response(body=answer, content_type="application/json")
+        async with AsyncExitStack() as room:
+            async for piece in await self._workers.pull(worker, pull):
+                if len(answer) <= _SMALL_BODY < len(answer) + len(piece):
+                    await room.enter_async_context(self._room_for_large_body(worker))
+                answer += piece
+                if len(answer) > limits.PULL_BYTES:
+                    raise ValueError(f"these XComs are more than {limits.PULL_BYTES:,} bytes; pull them by map_indexes")
+            self._require_ready()
+            response = web.Response(body=answer, content_type="application/json")
+            async with asyncio.timeout(_BODY_SECONDS):  # it keeps its place until it has left the controller's memory
+                await response.prepare(request)
+                await response.write_eof()
+            return response
 
     async def _report(self, request: web.Request, worker: Worker) -> web.Response:
-        await self._workers.report(worker, Report.model_validate_json(await _body(request, _SMALL_BODY)))
+        query = _ReportQuery.model_validate(dict(request.query))
+        await self._workers.report(
+            worker, Report.model_validate_json(await _body(request, _SMALL_BODY)), query.log_bytes
+        )
         return web.json_response({})
 
 

@@ -1,6 +1,7 @@
 """Stores how an attempt or a wait ended: its result, its lines in the log, its status and its Event."""
 
 import json
+import re
 from contextlib import suppress
 from typing import cast
 
@@ -47,13 +48,23 @@ async def _with_result(ctx: Context, job: Job, status: TryStatus, text: str | No
             raise ValueError(f"it is larger than the limit of {limits.XCOM_BYTES:,} bytes; set doXcomPush: false")
         length = xcom.length(json.loads(text))
         status = lifecycle.with_xcoms(
-            status, await xcoms.save(ctx.store, job.run, subject.name, RETURN_VALUE, encoded, length)
+            status,
+            await xcoms.save(
+                ctx.store, job.run, subject.name, RETURN_VALUE, encoded, length, sensitive=_may_hold_secret(job, status)
+            ),
         )
     if not branching.decides(task):
         return status
     if text is None and (pushed := status.xcom(RETURN_VALUE)):
         text = (await xcoms.load(ctx.store, job.run, subject.name, pushed)).decode()
     return status.but(follow=branching.choice(job.plan, task, xcom.loads(text) if text else None))
+
+
+def _may_hold_secret(job: Job, status: TryStatus) -> bool:
+    """Only a supervisor can tell whether a result has a Secret's value in it."""
+    if status.pod is None or status.pod.supervised:
+        return False
+    return any(re.search(r'"secret(Key)?Ref"', config.model_dump_json()) for config in job.configs)
 
 
 def _lines(status: TryStatus, ending: Ending) -> list[str]:

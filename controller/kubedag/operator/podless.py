@@ -10,7 +10,7 @@ from kubedag.api.dagrun import DagRun, DagRunSpec, Parent
 from kubedag.api.states import RunType, State
 from kubedag.api.tries import Awaited, TryStatus
 from kubedag.api.waiting import TriggerDag, Wait
-from kubedag.core import lifecycle, timetables, waits
+from kubedag.core import endings, lifecycle, params, timetables, waits
 from kubedag.core.endings import Ending, Kind
 from kubedag.core.validation import controller_templates
 from kubedag.history.renderer import TemplateFailed
@@ -89,8 +89,8 @@ async def _trigger(ctx: Context, job: Job, trigger: TriggerDag, rendered: Json) 
     )
     spec = DagRunSpec(
         dag=dag.name,
-        conf=rendered["conf"],
-        logical_date=rendered["logicalDate"],
+        conf=params.typed(dag.spec.get("params") or {}, rendered["conf"]),
+        logical_date=rendered["logicalDate"] or now.isoformat(),
         run_id=chosen_id or f"{timetables.run_id(RunType.OPERATOR_TRIGGERED, now)}_{names.digest(name)[:6]}",
         run_type=RunType.OPERATOR_TRIGGERED,
         triggered_by=parent,
@@ -108,31 +108,40 @@ async def poll(ctx: Context, job: Job, status: TryStatus) -> None:
     if awaited.until and awaited.until <= ctx.now():
         ending = waits.unanswered(task.input) if task.input else Ending(Kind.SUCCESS)
     elif task.wait and awaited.dag and awaited.logical_date:
-        ending = waits.by_other_dag(
-            task.wait, await _other_states(ctx, job, task.wait, awaited.dag, awaited.logical_date)
+        states, remark = await _other_states(ctx, job, task.wait, awaited.dag, awaited.logical_date)
+        ending, status = (
+            waits.by_other_dag(task.wait, states),
+            status.but(message=waits.describe(task, awaited) + remark),
         )
     elif task.trigger_dag and awaited.dag and awaited.dag_run:
         ctx.subscriptions.add(job.subject, named_run_topic(job.subject.namespace, awaited.dag_run))
         child = await ctx.history.find(job.subject.namespace, awaited.dag, awaited.dag_run)
         ending = waits.by_triggered_run(task.trigger_dag, awaited, child)
+    if not ending and task.execution_timeout and status.attempt_start and not task.input:
+        ctx.wake_at(job.subject, deadline := status.attempt_start + task.execution_timeout)
+        ending = endings.timed_out(task) if deadline <= ctx.now() else None
     if ending:
         return await outcomes.conclude(ctx, job, ending, status)
     await ctx.cluster.write_status(job.subject, status)
     return ctx.wake_at(job.subject, awaited.until)
 
 
-async def _other_states(ctx: Context, job: Job, wait: Wait, name_or_id: str, date: datetime) -> set[str]:
+async def _other_states(ctx: Context, job: Job, wait: Wait, name_or_id: str, date: datetime) -> tuple[set[str], str]:
+    """The states of what is awaited, and a remark if it may be misspelt."""
     namespace = job.subject.namespace
     ctx.subscriptions.add(job.subject, dag_topic(namespace, name_or_id))
     dag = await ctx.history.dag(namespace, name_or_id)
     name = dag.name if dag else name_or_id
     ctx.subscriptions.add(job.subject, run_topic(namespace, name, date))
     run = await ctx.history.at(namespace, name, date)
-    if run is None or run.status.change or not (wait.tasks and run.status.revision):
-        return {run.status.state} if run and not run.status.change and not wait.tasks else set()
+    if run is None or run.status.change:
+        return set(), "" if dag else " There is no such Dag yet."
+    if not (wait.tasks and run.status.revision):
+        return set() if wait.tasks else {run.status.state}, ""
     plan, states = await ctx.history.plan(run), set[str]()
     for node in wait.tasks:
         for task_id in plan.tasks_of([node]) or [node]:
             ctx.subscriptions.add(job.subject, run_topic(namespace, name, date, task_id))
             states |= {each.status.settled_state for each in await ctx.history.instances(run, task_id)} or {State.NONE}
-    return states
+    unknown = [node for node in wait.tasks if not plan.tasks_of([node])]
+    return states, f" That run has no task {unknown[0]!r}." if unknown else ""

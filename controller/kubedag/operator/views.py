@@ -62,7 +62,7 @@ class RunView:
         del self.instances[slot]
         self.restoring.discard(slot)
         mapped = slot[0] in self.plan.expansion
-        if slot[0] not in self.plan.tasks or (mapped and slot[1] < 0):
+        if not self.plan.has_slot(*slot) or (mapped and slot[1] < 0):
             self.changing.pop(slot, None)
             return self.progress.observe(slot, None)
         return self.mark_lost(slot)
@@ -71,10 +71,10 @@ class RunView:
         self.lost.add(slot)
         return self.progress.observe(slot, TryStatus())
 
-    def plan_change(self, run: DagRun) -> None:
+    def plan_change(self, run: DagRun, before: Plan | None) -> None:
         """Works out, once for each epoch, which instances the run's change applies to."""
         if run.status.change and self.changing_epoch != run.status.epoch:
-            effect = selection.effect(self.plan, run.status.change)
+            effect = selection.effect(self.plan, run.status.change, before)
             behind = {slot: each for slot, each in self.instances.items() if each.status.epoch < run.status.epoch}
             self.changing = {slot: state for slot, each in behind.items() if (state := effect(each))}
             self.changing_epoch = run.status.epoch

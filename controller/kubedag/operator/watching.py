@@ -2,18 +2,24 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
+from http import HTTPStatus
 from itertools import chain, repeat
 from typing import Any, NoReturn, cast
 
 import kopf
 from kopf._cogs.structs.references import Insights  # kopf.spawn_tasks takes it, but kopf does not export it
+from yarl import URL
 
 from kubedag.api import names
 from kubedag.api.base import Json, Object
 from kubedag.api.builtin import Node, Pod
+from kubedag.api.dag import Dag
+from kubedag.api.request import Answer, Request
 from kubedag.kube import Api, ApiError
 from kubedag.operator.cache import Cache, Table
 
@@ -23,6 +29,7 @@ _RESYNC_SECONDS = 600
 # A relist that finds nothing reaches no handler. One page is cheap, so a small table is checked more often.
 _SMALL_RESYNC_SECONDS = 60
 _RESTART_SECONDS = 1
+_RETRY_FORBIDDEN_SECONDS = 10
 # The API server ends a watch by then, so one that is silent for longer is dead.
 _WATCH_SECONDS = 25
 _SILENT_SECONDS = 30
@@ -42,6 +49,13 @@ class _NoDiffBase(kopf.DiffBaseStorage):
         return None
 
 
+def _login(**context: Any) -> kopf.ConnectionInfo | None:
+    """kopf would look the API server up by name, and so depend on DNS."""
+    info, host = kopf.login_with_service_account(**context), os.environ["KUBERNETES_SERVICE_HOST"]
+    server = URL.build(scheme="https", host=host, port=int(os.environ["KUBERNETES_SERVICE_PORT"]))
+    return replace(info, server=str(server)) if info else None
+
+
 def _selector(kind: type[Object]) -> str:
     return names.POD_SELECTOR if kind is Pod else ""
 
@@ -50,10 +64,13 @@ class Watcher:
     def __init__(self, api: Api, cache: Cache, namespaces: list[str], excluded: list[str]) -> None:
         self._api, self._cache, self._namespaces = api, cache, namespaces
         self._excluded = excluded
+        self._scopes_changed = asyncio.Event()
         self._relisted = {kind: asyncio.Event() for kind in cache.tables}
 
     def _scopes(self, kind: type[Object]) -> list[str]:
-        return [""] if kind is Node else self._namespaces or [""]
+        if kind is Node or not self._namespaces:
+            return [""]
+        return [namespace for namespace in self._namespaces if namespace not in self._cache.unreadable]
 
     def _is_ours(self, body: Json) -> bool:
         namespace = body["metadata"].get("namespace")
@@ -61,26 +78,63 @@ class Watcher:
 
     async def load(self) -> None:
         """kopf does not say when it has delivered everything, so nothing is done until these lists are in."""
-        for kind, table in self._cache.tables.items():
-            for namespace in self._scopes(kind):
-                bodies = [
-                    body
-                    async for body in self._api.list(kind, namespace, labels=_selector(kind))
-                    if self._is_ours(body)
-                ]
-                for body in sorted(bodies, key=lambda body: int(body["metadata"]["resourceVersion"])):
-                    table.observe(body)
+        for namespace in self._namespaces or [""]:
+            with self._unless_forbidden(namespace):
+                await self._load(namespace)
+        await self._load_kind(Node, "")
 
-    async def watch(
-        self, take_signals_back: Callable[[], None], login: Callable[..., Any] = kopf.login_with_service_account
-    ) -> NoReturn:
+    async def _load(self, namespace: str) -> None:
+        for kind in self._cache.tables:
+            if kind is not Node:
+                await self._load_kind(kind, namespace)
+
+    async def _load_kind(self, kind: type[Object], namespace: str) -> None:
+        bodies = (body async for body in self._api.list(kind, namespace, labels=_selector(kind)) if self._is_ours(body))
+        if kind in (Request, Answer):  # they are carried out in the order in which they were made
+            for body in sorted(
+                [body async for body in bodies], key=lambda body: int(body["metadata"]["resourceVersion"])
+            ):
+                self._cache.table(kind).observe(body)
+        async for body in bodies:
+            self._cache.table(kind).observe(body)
+
+    @contextmanager
+    def _unless_forbidden(self, namespace: str) -> Iterator[None]:
+        """Deleting a listed namespace takes the controller's rights in it along. That must not stop the others."""
+        try:
+            yield
+        except ApiError as error:
+            if not namespace or error.status != HTTPStatus.FORBIDDEN:
+                raise
+            if namespace not in self._cache.unreadable:
+                log.error("namespace %s is left alone until it can be read: %s", namespace, error)
+                self._cache.unreadable.add(namespace)
+                self._scopes_changed.set()
+
+    async def _follow_scopes(self) -> None:
+        """Returns when other namespaces are to be watched."""
+        self._scopes_changed.clear()
+        while not self._scopes_changed.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._scopes_changed.wait(), _RETRY_FORBIDDEN_SECONDS)
+            for namespace in list(self._cache.unreadable):
+                with suppress(ApiError):
+                    await self._load(namespace)
+                    self._cache.unreadable.remove(namespace)
+                    for table in self._cache.tables.values():
+                        table.repeat(namespace)
+                    self._scopes_changed.set()
+
+    async def watch(self, take_signals_back: Callable[[], None], login: Callable[..., Any] = _login) -> NoReturn:
         """kopf gives up at an error inside a watch, at an expired page of a list and at a 401 or 404, so it is started
         again. `kopf.operator()` is not used, because it would then cancel every other task in the loop."""
         while True:
             insights = Insights()
-            tasks = await self._spawn(login, insights)
-            take_signals_back()
-            tasks.append(asyncio.create_task(self._require_all_kinds(insights)))
+            tasks = [asyncio.create_task(self._follow_scopes())]
+            if self._scopes(Dag):
+                tasks += await self._spawn(login, insights)
+                take_signals_back()
+                tasks.append(asyncio.create_task(self._require_all_kinds(insights)))
             try:
                 await next(iter(asyncio.as_completed(tasks)))
             except Exception as error:
@@ -124,7 +178,7 @@ class Watcher:
             settings=settings,
             standalone=True,
             clusterwide=not self._namespaces,
-            namespaces=self._namespaces,
+            namespaces=self._scopes(Dag) if self._namespaces else [],
         )
         return list(tasks)
 
@@ -156,10 +210,14 @@ class Watcher:
     async def _forget_deleted(self, table: Table[Object]) -> None:
         unseen = {each.uid: each for each in table.all()}
         for namespace in self._scopes(table.kind) if unseen else ():
-            async for body in self._api.list(table.kind, namespace, labels=_selector(table.kind), metadata_only=True):
-                unseen.pop(body["metadata"]["uid"], None)
+            with self._unless_forbidden(namespace):
+                async for body in self._api.list(
+                    table.kind, namespace, labels=_selector(table.kind), metadata_only=True
+                ):
+                    unseen.pop(body["metadata"]["uid"], None)
         for each in unseen.values():
-            table.forget(each)
+            if each.namespace not in self._cache.unreadable:
+                table.forget(each)
 
 
 class _Forever:

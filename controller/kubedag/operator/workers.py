@@ -17,6 +17,7 @@ from kubedag.core import endings, lifecycle, pod_health
 from kubedag.core.endings import Report
 from kubedag.history.renderer import TemplateFailed
 from kubedag.operator import attempts, outcomes, programs, rendering
+from kubedag.operator.cluster import Outdated
 from kubedag.operator.context import Context
 from kubedag.operator.jobs import Job, job_of
 from kubedag.operator.queue import Key
@@ -44,7 +45,7 @@ class Worker:
 class Workers:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
-        # Attempts of which a stretch of log could not be stored. Their pods are kept until it is.
+        # Attempts of which a stretch of log could not be stored. Each gets one Event.
         self._holed: TTLCache[Ticket, bool] = TTLCache(10_000, ttl=7 * 86400)
 
     def identify(self, credential: str) -> Worker:
@@ -66,7 +67,7 @@ class Workers:
         )
         run = cache.run_of(subject) if subject and subject.uid == ticket.uid else None
         if subject is None or run is None:
-            raise Refused
+            raise Outdated if ticket.namespace in cache.unreadable else Refused
         return subject, run
 
     def _holds_claim(self, worker: Worker, subject: Tried) -> bool:
@@ -155,7 +156,7 @@ class Workers:
     async def pull(self, worker: Worker, pull: Pull) -> AsyncIterator[bytes]:
         return rendering.pull_for(self._ctx, await self._job(worker), pull)
 
-    async def report(self, worker: Worker, report: Report) -> None:
+    async def report(self, worker: Worker, report: Report, log_bytes: int | None = None) -> None:
         ctx, (subject, _) = self._ctx, self._subject(worker)
         if not self._is_live(worker, subject) and self._holds_claim(worker, subject):
             return  # the answer to its first report was lost, or the try has ended otherwise
@@ -169,5 +170,13 @@ class Workers:
                 await ctx.cluster.refresh(Pod, subject.namespace, record.name)
                 disruption = pod_health.disruption(await ctx.sightings.of(subject.namespace, record.name))
                 ending = replace(disruption or ending, released=True)
-            stored = worker.ticket not in self._holed
+            stored = log_bytes is not None and await self._has_log(job, log_bytes)
             await outcomes.conclude(ctx, job, ending, job.status.but(pod=record.but(log_stored=stored)))
+
+    async def _has_log(self, job: Job, size: int) -> bool:
+        try:
+            parts = await job.log.parts(self._ctx.store)
+        except StoreError:
+            return False
+        name = job.log.output(job.status.attempt).rpartition("/")[2]
+        return parts.get(name, 0) >= min(size, self._ctx.settings.max_log_bytes)

@@ -1,8 +1,8 @@
 """Finished runs. Each is written here when it ends, so that its objects can go at any time after."""
 
+import asyncio
 import gzip
 import json
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import takewhile
 from typing import NamedTuple, Self
@@ -119,15 +119,16 @@ class Archive(ArchiveReader):
     async def holds(self, run: DagRun) -> bool:
         return (await self.entries(run.namespace, run.spec.dag)).get(run.key) == Entry.of(run)
 
-    async def save(self, run: DagRun, instances: Iterable[TaskInstance], dag_spec: Json | None) -> None:
+    async def save(self, run: DagRun, instances: list[TaskInstance], dag_spec: Json | None) -> None:
         namespace, dag = run.namespace, run.spec.dag
         folder = run_folder(namespace, dag, run.key)
         if dag_spec and run.status.revision:
             key = _revision_key(namespace, dag, run.status.revision)
             if await self._store.read(key, 0, 1) is None:
                 await self._store.put(key, _pack(dag_spec))
-        if items := [_without_object(instance) for instance in instances]:
-            await self._store.put(f"{folder}/instances.json.gz", _pack({"items": items}))
+        if instances:
+            packed = await asyncio.to_thread(lambda: _pack({"items": list(map(_without_object, instances))}))
+            await self._store.put(f"{folder}/instances.json.gz", packed)
         await self._store.put(f"{folder}/run.json.gz", _pack(_without_object(run)))
         await self._index(namespace, dag, run.key, Entry.of(run))
 

@@ -1,10 +1,14 @@
 """XComs: small ones are in a status, large ones in the store."""
 
+from collections.abc import AsyncIterator
+
 from kubedag.api import limits
 from kubedag.api.dagrun import DagRun
 from kubedag.api.names import hashed
 from kubedag.api.tries import XCom
 from kubedag.store.base import Store, StoreError, StoreReader, instance_folder
+
+_FIRST_PIECE = 1024 * 1024 + 1
 
 
 def _key(run: DagRun, instance: str, key: str) -> str:
@@ -23,12 +27,21 @@ async def save(
 
 async def load(store: StoreReader, run: DagRun, instance: str, xcom: XCom) -> bytes:
     """The value as JSON text."""
+    return b"".join([piece async for piece in pieces(store, run, instance, xcom)])
+
+
+async def pieces(store: StoreReader, run: DagRun, instance: str, xcom: XCom) -> AsyncIterator[bytes]:
+    """The first is small, so that a reader can make room before a large value is in memory."""
     if xcom.value is not None:
-        return xcom.value.encode()
-    text = await store.read(_key(run, instance, xcom.key))
-    if text is None:
+        yield xcom.value.encode()
+        return
+    key = _key(run, instance, xcom.key)
+    first = await store.read(key, 0, _FIRST_PIECE)
+    if first is None:
         raise XComLost(f"the XCom {xcom.key!r} of {instance} is no longer in the store")
-    return text
+    yield first
+    if len(first) == _FIRST_PIECE:
+        yield await store.read(key, _FIRST_PIECE) or b""
 
 
 class XComLost(StoreError):

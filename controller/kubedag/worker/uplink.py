@@ -61,7 +61,7 @@ class Uplink:
     def _run(self) -> None:
         try:
             self._stream()
-            self._client.call("report", lean.dumps(self._report).encode())
+            self._client.call(f"report?log_bytes={self._offset}", lean.dumps(self._report).encode())
         except Refused as refusal:
             self.refusal = refusal
         finally:

@@ -204,7 +204,7 @@ class Worker:
         self.pulls.append(pull := json.loads(body))
         return [self.upstream[pull["task_id"]]] if pull["task_id"] in self.upstream else []
 
-    def _report(self, body):
+    def _report(self, body, **_query):
         self.report = json.loads(body)
         return {}
 

@@ -5,7 +5,7 @@ from kubedag.api.dag import Dag, PauseOverride
 from kubedag.api.request import Acknowledgement, Answer, Request
 from kubedag.api.states import State
 from kubedag.core import waits
-from kubedag.history.targets import Refused, targets
+from kubedag.history.targets import Refused, check_fields, targets
 from kubedag.operator import changes, outcomes
 from kubedag.operator.context import Context
 from kubedag.operator.jobs import job_of
@@ -30,6 +30,10 @@ async def reconcile(ctx: Context, act: Request | Answer) -> None:
 
 async def _carry_out(ctx: Context, request: Request) -> str:
     spec, namespace = request.spec, request.namespace
+    try:
+        check_fields(spec)
+    except ValueError as error:
+        raise Refused(str(error)) from None
     # The Dag may have been applied or deleted just before the request.
     dag = await ctx.cluster.refresh(Dag, namespace, spec.dag) or await ctx.history.dag(namespace, spec.dag)
     if spec.action == "forget":
@@ -37,9 +41,7 @@ async def _carry_out(ctx: Context, request: Request) -> str:
             raise Refused(f"Dag {dag.name} still exists; delete it first")
         await ctx.archive.forget(namespace, spec.dag)
         return f"The history of Dag {spec.dag} is deleted."
-    if dag is None:
-        raise Refused(f"there is no Dag {spec.dag!r} in namespace {namespace}")
-    if spec.action in ("pause", "unpause"):
+    if dag and spec.action in ("pause", "unpause"):
         return await _set_paused(ctx, dag, request, paused=spec.action == "pause")
     found = await targets(ctx.history, namespace, spec, f"Request {request.name}")
     runs = [

@@ -28,13 +28,13 @@ async def reconcile(ctx: Context, run: DagRun) -> None:
     if status.revision is None:
         return await _accept(ctx, run, dag)
 
-    view = await ctx.views.of(run)
-    clocked, again = runs.check_clocks(status, view.plan, ctx.now())
+    clocked, again = runs.check_clocks(status, await ctx.history.plan(run), ctx.now())
     ctx.wake_at(run, again)
     if clocked != status and not run.finished:
         return await _write(ctx, run, clocked)
     if status.state is RunState.QUEUED and not status.epoch:
         return await _admit(ctx, run, dag)
+    view = await ctx.views.of(run)
     if await _shape(ctx, run, view):
         await _proceed(ctx, run, dag, view)
     return None
@@ -44,7 +44,8 @@ async def _proceed(ctx: Context, run: DagRun, dag: Dag | None, view: RunView) ->
     status = run.status
     if status.change:
         first_look = view.changing_epoch != status.epoch
-        view.plan_change(run)
+        earlier = status.change.from_revision if first_look else None
+        view.plan_change(run, await ctx.history.version(run.namespace, run.spec.dag, earlier) if earlier else None)
         for instance in view.by_priority(view.changing) if first_look else ():
             ctx.wake(instance)
         if not view.changing:
@@ -70,11 +71,14 @@ async def _write(ctx: Context, run: DagRun, status: DagRunStatus) -> None:
 
 
 async def _adopt(ctx: Context, run: DagRun, dag: Dag) -> None:
-    """The key goes into an annotation, where a backup keeps it."""
+    """The key and a default date go into annotations, where a backup keeps them."""
     others = [owner.to_json() for owner in run.metadata.owner_references if owner.kind != Dag.kind]
+    notes = {names.KEY_ANNOTATION: run.key}
+    if run.metadata.annotations.get(names.KEY_ANNOTATION) != run.key and not run.spec.logical_date:
+        notes[names.DATE_ANNOTATION] = (run.status.logical_date or ctx.now()).isoformat()
     metadata = {
         "labels": names.labels(dag.name),
-        "annotations": {names.KEY_ANNOTATION: run.key},
+        "annotations": notes,
         "ownerReferences": [*others, dag.as_owner()],
     }
     await ctx.cluster.patch(run, {"metadata": metadata})
@@ -85,7 +89,7 @@ async def _accept(ctx: Context, run: DagRun, dag: Dag | None) -> None:
     if dag is None:
         message = f"There is no Dag named {run.spec.dag!r} in this namespace. The run starts once there is."
         return await _keep_queued(ctx, run, "DagNotFound", message)
-    if run.key in await ctx.archive.entries(run.namespace, dag.name):
+    if run.status.key is None and run.key in await ctx.archive.entries(run.namespace, dag.name):
         record = await ctx.archive.run(run.namespace, dag.name, run.key)
         if record:  # it is back from the archive or from a backup
             await ctx.cluster.write_status(run, record.status)
