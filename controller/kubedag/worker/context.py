@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from _collections_abc import MutableMapping  # `collections` is slow to import
 
 TYPE_CHECKING = False
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     Puller = Callable[[Pull], list[Any]]
     Pusher = Callable[[str, Any], None]
 
+_ZONE_FILES = ("/etc/localtime", "/etc/timezone")
 _current: Context | None = None
 
 
@@ -73,6 +75,12 @@ def environment(facts: Facts) -> dict[str, str]:
         "TRY_NUMBER": str(facts["try_number"]),
     }
     return {f"AIRFLOW_CTX_{name}": value for name, value in values.items() if value}
+
+
+def name_the_zone() -> None:
+    """An image with no time zone is in UTC, which pendulum warns of unless it is told."""
+    if not any(map(os.path.exists, _ZONE_FILES)):
+        os.environ.setdefault("TZ", "UTC")
 
 
 def set_current_context(context: Context) -> None:

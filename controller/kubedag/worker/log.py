@@ -99,22 +99,19 @@ class Log:
         self._mid_line = False
 
     def write(self, chunk: bytes) -> None:
-        """Adds the task's output."""
-        self._output(self.mask.feed(chunk))
+        """Adds the task's output. The last line is a result, which masking would corrupt."""
+        if self.last_line:
+            self.last_line.feed(chunk)
+        self._emit(self.mask.feed(chunk))
 
     def flush(self) -> None:
-        self._output(self.mask.flush())
+        self._emit(self.mask.flush())
 
     def say(self, text: str) -> None:
         """Adds kubedag's own words, on lines of their own."""
         self.flush()
         lines = b"".join(BANNER + line + b"\n" for line in self.mask.text(text).encode().splitlines())
         self._emit(b"\n" + lines if self._mid_line else lines)
-
-    def _output(self, data: bytes) -> None:
-        if self.last_line:
-            self.last_line.feed(data)
-        self._emit(data)
 
     def _emit(self, data: bytes) -> None:
         if not data:

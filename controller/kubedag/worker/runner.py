@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 import time
@@ -107,6 +108,7 @@ class _Task:
             if facts["files"]:
                 self._folder = user_code.unpack(facts["files"])
         os.environ.update(contexts.environment(facts))
+        contexts.name_the_zone()
 
     def clean_up(self) -> None:
         if self._folder:
@@ -231,6 +233,15 @@ def _run_shell(script: str) -> int:
         except FileNotFoundError:
             pid = spawn("/bin/sh")
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    except OSError as error:
+        if error.errno != errno.E2BIG:
+            raise
+        sizes = {"the command": script, **{f"the variable {name}": text for name, text in os.environ.items()}}
+        size, largest = max((len(os.fsencode(text)), what) for what, text in sizes.items())
+        raise OSError(
+            f"The shell cannot start: {largest} has {size:,} bytes. Linux allows 128 KB for a command or an "
+            "environment variable, and about 2 MB for all. Pass large data in a file, or use a python task."
+        ) from None
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

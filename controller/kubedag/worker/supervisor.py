@@ -84,13 +84,13 @@ class Supervisor:
 
         if assignment["bash"] is not None and assignment["keep_result"]:
             log.last_line = LastLine(assignment["max_xcom_bytes"])
-        self._secrets = _secrets({**os.environ, **assignment["env"]})
-        log.mask = Mask(self._secrets)
+        masked, self._private = _hidden({**os.environ, **assignment["env"]})
+        log.mask = Mask(masked)
 
     def run(self) -> Report:
         if timeout := self._assignment["execution_timeout"]:
             self._timeout_at = time.monotonic() + timeout
-        child = Child(lambda parent: runner.run(self._assignment, self._client, parent, self._secrets))
+        child = Child(lambda parent: runner.run(self._assignment, self._client, parent, self._private))
         self._uplink.start()
         exit_code = self._watch(child)
         wordless = self._report is None
@@ -150,7 +150,6 @@ class Supervisor:
             # Storing the result is not the task's time: the controller may be away.
             self._timeout_at = _NEVER
         if request.get("last_line") and self._log.last_line:
-            self._log.flush()
             answer["last_line"] = self._log.last_line.take()
         if "report" in request:
             self._ended(request["report"])
@@ -206,7 +205,9 @@ class Supervisor:
         if decision and (reason := decision.get("reason")):
             decision["reason"] = mask(reason)
         report = shortened(report)
-        self._log.say(": ".join(filter(None, (f"Outcome {report['outcome']}", report.get("message")))))
+        self._log.flush()
+        if report["outcome"] != "success":
+            self._log.say(": ".join(filter(None, (f"Outcome {report['outcome']}", report.get("message")))))
         if decision:
             from kubedag.worker.policy import decision_line
 
@@ -221,9 +222,10 @@ class Supervisor:
         return report
 
 
-def _secrets(environ: dict[str, str]) -> set[str]:
+def _hidden(environ: dict[str, str]) -> tuple[set[str], set[str]]:
+    """What is kept out of the log, and what is kept out of the status."""
     if not any(name.startswith(("AIRFLOW_VAR_", "AIRFLOW_CONN_")) for name in environ):
-        return set()
-    from kubedag.worker.variables import secrets
+        return set(), set()
+    from kubedag.worker.variables import private, secrets
 
-    return secrets(environ)
+    return secrets(environ), private(environ)

@@ -15,6 +15,8 @@ from kubedag.worker.exceptions import AirflowNotFoundException
 _VARIABLE, _CONNECTION = "AIRFLOW_VAR_", "AIRFLOW_CONN_"
 _HOW = "Set {} in the task's environment, for example from a Secret with executorConfig.envFrom."
 _UNSET: Any = object()
+# Masking anything shorter would shred the log, and so give the secret away.
+_SHORTEST = 4
 # Airflow's list of what makes a name sensitive.
 _SECRET_WORDS = (
     *("access_key", "api_key", "apikey", "auth_header", "authorization", "bearer", "connection_string", "dsn"),
@@ -149,16 +151,27 @@ def secrets(environ: Mapping[str, str]) -> set[str]:
     return {
         spelling
         for secret in map(str.strip, found)
-        if len(secret) >= 4  # masking anything shorter would shred the log, and so give the secret away
+        if len(secret) >= _SHORTEST
         for spelling in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], quote(os.fsencode(secret), safe=""))
     }
+
+
+def private(environ: Mapping[str, str]) -> set[str]:
+    """What must not be in a status, as JSON spells it: each value comes from a Secret, whatever its name."""
+    values = [text for name, text in environ.items() if name.startswith((_VARIABLE, _CONNECTION))]
+    parts = {*secrets(environ), *map(str.strip, _sensitive(values, secret=True))}
+    return {json.dumps(part)[1:-1] for part in parts if len(part) >= _SHORTEST}
+
+
+def looks_secret(name: str) -> bool:
+    return any(word in name.lower() for word in _SECRET_WORDS)
 
 
 def _sensitive(value: Any, secret: bool = False) -> Iterator[str]:
     """The text under secret-looking names, also inside JSON."""
     if isinstance(value, dict):
         for name, each in value.items():
-            yield from _sensitive(each, secret or any(word in name.lower() for word in _SECRET_WORDS))
+            yield from _sensitive(each, secret or looks_secret(name))
     elif isinstance(value, list):
         for each in value:
             yield from _sensitive(each, secret)

@@ -23,7 +23,7 @@ def test_a_silent_controller_neither_blocks_the_task_nor_loses_its_log():
         worker.wait()
     assert worker.report == {"outcome": "success"}
     assert worker.log_bytes == worker.stdout
-    assert worker.log.splitlines()[2:-1] == [str(n + 1) for n in range(900000)]
+    assert worker.log.splitlines()[2:] == [str(n + 1) for n in range(900000)]
 
 
 def test_waiting_to_store_a_result_is_not_a_timeout():

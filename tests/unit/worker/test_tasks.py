@@ -110,7 +110,8 @@ def test_secrets_reach_neither_the_log_nor_the_report():
     )
     assert failed.report["message"] == "OSError: ***"
     assert "swordfish" not in failed.log
-    assert result(run(assignment(bash="printf hun; sleep 0.1; echo ter22 {{ var.value.token }}"), env=env)) == "*** ***"
+    split = run(assignment(bash="printf hun; sleep 0.1; echo ter22 {{ var.value.token }}"), env=env)
+    assert (split.log.splitlines()[1:], split.report) == (["*** ***"], {"outcome": "success"})
     returned = run(assignment(source="def main(var): return var['value'].token"), env=env)
     assert (returned.report, returned.pushes) == ({"outcome": "success"}, {"return_value": {"sensitive": "1"}})
 
