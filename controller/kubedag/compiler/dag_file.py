@@ -10,7 +10,7 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from functools import cached_property
@@ -20,6 +20,7 @@ from unittest.mock import patch
 
 from kubedag.compiler import absent
 from kubedag.compiler.options import Json, Options, Place, Remarks
+from kubedag.compiler.reads import EnvironmentReads
 from kubedag.compiler.sources import Sources
 from kubedag.compiler.spec import SpecBuilder, with_shared_settings
 from kubedag.compiler.withheld import NeedsValue, Withheld, has_placeholder
@@ -28,6 +29,7 @@ from kubedag.sdk.arguments import Unsupported
 from kubedag.sdk.dags import DAG
 
 _CLOCK, _ENVIRONMENT, _VARIABLES = "the clock", "this machine's environment", "a Variable"
+_SECRET = "a secret"
 _READS_CLOCK = re.compile(r"\b(now|utcnow|today|yesterday|tomorrow|days_ago|time|uuid\d|random)\b")
 _READS_ENVIRONMENT = re.compile(r"\b(environ|getenv)\b")
 # The fields that say what a task with no Python does.
@@ -44,11 +46,16 @@ def compile_file(project: str, file: str, options: Options) -> Json:
     return {"dags": dags, "remarks": list(dict.fromkeys(compilation.remarks))}
 
 
+def _changed(environ: Mapping[str, str]) -> dict[str, str]:
+    """Each value becomes a digit, which still reads as a number, and is no near miss of a secret."""
+    return {name: "2" if value == "1" else "1" for name, value in environ.items()}
+
+
 class _OtherEnvironment(dict[str, str]):
-    """Has another value for every name: a digit, which still reads as a number, and is no near miss of a secret."""
+    """Has another value for every name."""
 
     def __init__(self) -> None:
-        super().__init__({name: "2" if value == "1" else "1" for name, value in os.environ.items()})
+        super().__init__(_changed(os.environ))
         self.update({name: value for name, value in os.environ.items() if name.startswith("AIRFLOW_")})
 
     def __missing__(self, name: str) -> str:
@@ -61,8 +68,9 @@ class _OtherEnvironment(dict[str, str]):
 class _Compilation:
     def __init__(self, project: str, file: str, options: Options) -> None:
         self.remarks = Remarks()
-        self._options, self._withheld = options, Withheld()
+        self._options = options
         self._sources = Sources(project, file, self.remarks, options.ignore)
+        self._withheld, self._reads = Withheld(self._sources.modules), EnvironmentReads(self._sources.modules)
 
     def run(self) -> list[Json]:
         sys.addaudithook(self._note_opened)
@@ -87,7 +95,6 @@ class _Compilation:
             name = error.name if isinstance(error, NeedsValue) else withheld.named_in(repr(error))
             if withheld.asked[name] and name not in withheld.defaulted:
                 withheld.defaulted.add(name)
-                self.remarks.warning(place, f"the manifest depends on {name}, and takes its default; see --variable")
             else:
                 advice = "read it inside a task, or, if it is a Variable and no secret, pass --variable KEY=VALUE"
                 self.remarks.error(place, f"the manifest would depend on the value of {name}; {advice}")
@@ -124,12 +131,15 @@ class _Compilation:
         changes: dict[str, tuple[object, Callable[[], AbstractContextManager[Any]]]] = {
             _CLOCK: (_READS_CLOCK.search(text), _much_later),
             _VARIABLES: (self._withheld.asked, lambda: patch.object(self._withheld, "flavour", "b")),
+            _SECRET: (self._secrets, lambda: patch.dict(os.environ, _changed(self._secrets))),
             _ENVIRONMENT: (_READS_ENVIRONMENT.search(text), lambda: patch.object(os, "environ", _OtherEnvironment())),
         }
         return {cause: change for cause, (applies, change) in changes.items() if applies}
 
     def _compile(self) -> list[Json]:
-        dags = self._read()
+        with self._reads.noting():
+            dags = self._read()
+        read = sorted([*self._reads.warnings(), *self._withheld.warnings.values()])
         variants: dict[str, list[DAG]] = {}
         for cause, change in self._changes().items():
             try:
@@ -141,6 +151,8 @@ class _Compilation:
             self._compile_dag(dag, {cause: found[position : position + 1] for cause, found in variants.items()})
             for position, dag in enumerate(dags)
         ]
+        for place, message in read:  # only now, since an attempt that is given up assumed other values
+            self.remarks.warning(place, message)
         return [each for each in compiled if each]
 
     def _compile_dag(self, dag: DAG, variants: dict[str, list[DAG]]) -> Json | None:
@@ -167,6 +179,13 @@ class _Compilation:
             "places": {"": dag.written_at} | {task.task_id: task.written_at for task in dag.tasks},
         }
 
+    @property
+    def _secrets(self) -> dict[str, str]:
+        return {name: value for name, value in self._reads.secrets().items() if name not in self._options.ignore}
+
+    def _secrets_in(self, value: object) -> list[str]:
+        return [name for name, secret in self._secrets.items() if json.dumps(secret)[1:-1] in json.dumps(value)]
+
     @cached_property
     def _unwritten_folder(self) -> str | None:
         """The project's folder, unless a file spells it out: a path under /tmp is no less fixed for being near."""
@@ -176,25 +195,38 @@ class _Compilation:
     def _has_own_path(self, value: object) -> bool:
         return self._unwritten_folder is not None and self._unwritten_folder in json.dumps(value, ensure_ascii=False)
 
-    def _settle(self, dag: DAG, spec: Json, others: dict[str, Json], remarks: Remarks) -> None:
-        """Deals with each field that still differs. What the clock changes also differs in every other reading."""
-        tasks = {task["id"]: task for task in spec["tasks"]}
+    def _causes(self, spec: Json, tasks: dict[str, Json], others: dict[str, Json]) -> dict[tuple[str, str], str]:
+        """Why each field differs. What the clock changes also differs in every other reading."""
         causes: dict[tuple[str, str], str] = {}
         for cause, other in others.items():
             for field in _differences(spec, other):
-                causes.setdefault(field, cause)
+                # Other tasks may mean only that the file cannot parse the changed secret.
+                if (cause, field) != (_SECRET, ("", "tasks")):
+                    causes.setdefault(field, cause)
+        suspect = set(_differences(spec, others.get(_SECRET, spec)))
         for owner, fields in {"": {**spec, "tasks": list(tasks)}, **tasks}.items():
             for name, value in fields.items():
                 if self._withheld.asked and has_placeholder(json.dumps(value)):
                     causes[owner, name] = _VARIABLES
+                elif suspect & {(owner, name), ("", "tasks")} and self._secrets_in(value):
+                    causes[owner, name] = _SECRET
                 elif self._has_own_path(value):
                     causes.setdefault((owner, name), "the file's folder")
-        for (owner, name), cause in causes.items():
+        return causes
+
+    def _settle(self, dag: DAG, spec: Json, others: dict[str, Json], remarks: Remarks) -> None:
+        """Deals with each field that still differs."""
+        tasks = {task["id"]: task for task in spec["tasks"]}
+        for (owner, name), cause in self._causes(spec, tasks, others).items():
             fields, place = (tasks[owner], dag.get_task(owner).written_at) if owner else (spec, dag.written_at)
             subject = f"task {owner!r}" if owner else f"Dag {dag.dag_id!r}"
             if cause == _VARIABLES:
                 raise NeedsValue(self._withheld.named_in(json.dumps(fields.get(name))), place)
-            if cause == _CLOCK and name == "startDate":
+            if cause == _SECRET:
+                secret = " or ".join(self._secrets_in(fields.get(name)) or self._secrets)
+                advice = "put it in a Secret, for the pod's envFrom or secretKeyRef. If it is no secret, pass --ignore"
+                remarks.error(place, f"{subject}: {name} would put {secret} in the manifest; {advice} {secret}")
+            elif cause == _CLOCK and name == "startDate":
                 fields.pop(name, None)
                 remarks.warning(place, f"{subject}: start_date follows the clock, so it is left out; see --start-date")
             elif cause == _CLOCK and name in _ACTS and "clock" not in self._options.ignore:

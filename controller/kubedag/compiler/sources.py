@@ -21,6 +21,7 @@ _SECRET_NAMES = ("*secret*", "*credential*", "*passw*", "*token*", "*key*", "*.p
 _UNSUPPORTED_CALLS = {
     ("self.defer",): "custom triggers are missing; use a sensor in reschedule mode",
     ("Variable.set", "Variable.setdefault", "Variable.update", "Variable.delete"): "Variables are read-only",
+    (".following_schedule", ".previous_schedule"): "use data_interval_start and data_interval_end",
     (
         "DagRun.find",
         ".get_task_instance",

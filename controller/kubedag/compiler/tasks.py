@@ -52,6 +52,7 @@ _REFUSED = {
 }
 _WARNED = {
     "executor": "every task runs in a pod of its own",
+    "map_index_template": "a mapped instance goes by its number",
     "queue": "choose nodes in executor_config",
     "sla": "Airflow 3 has dropped it too; give the Dag a deadline",
     "weight_rule": "a task's weight is its own priority_weight",

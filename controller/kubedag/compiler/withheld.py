@@ -2,8 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from traceback import walk_stack
 from typing import Any
 from unittest.mock import patch
 
@@ -27,7 +30,10 @@ def has_placeholder(text: str) -> bool:
 
 
 class Withheld:
-    def __init__(self) -> None:
+    def __init__(self, modules: Collection[Path]) -> None:
+        self._modules = modules
+        # For each that the latest reading asked for, where it first did, and what there is to say of it.
+        self.warnings: dict[str, tuple[Place, str]] = {}
         # What has been asked for, like `Variable 'region'`, and whether with a default.
         self.asked: dict[str, bool] = {}
         # Those that get their default instead of a placeholder.
@@ -37,7 +43,7 @@ class Withheld:
 
     @contextmanager
     def while_reading(self) -> Iterator[None]:
-        self.reading = True
+        self.reading, self.warnings = True, {}
         try:
             with patch.object(Variable, "get", self._variable), patch.object(Connection, "get", self._connection):
                 yield
@@ -57,6 +63,7 @@ class Withheld:
         if f"AIRFLOW_VAR_{key.upper()}" in os.environ.keys():  # noqa: SIM118
             return _real_get(key, deserialize_json=deserialize_json)
         if name in self.defaulted and default is not NOTSET:
+            self._note(name, f"the manifest depends on {name}, and takes its default, {default!r:.100}; see --variable")
             return default
         return self._placeholder(name, has_default=default is not NOTSET)
 
@@ -66,8 +73,16 @@ class Withheld:
         vars(connection).update(dict.fromkeys(("conn_type", "host", "schema", "login", "password", "extra"), part))
         return type("Connection", (), {**vars(connection), "extra_dejson": part, "get_uri": lambda _: part})()
 
+    def _note(self, name: str, message: str) -> None:
+        places = ((frame.f_code.co_filename, line) for frame, line in walk_stack(sys._getframe()))
+        if place := next((each for each in places if Path(each[0]) in self._modules), None):
+            self.warnings.setdefault(name, (place, message))
+
     def _placeholder(self, name: str, *, has_default: bool) -> "_Placeholder":
         self.asked[name] = has_default
+        advice = "Read it inside a task or a template" + ", or pass --variable" * name.startswith("Variable")
+        taken = "taken as a placeholder: tasks get its value, but a test of it in the file may come out wrong"
+        self._note(name, f"{name} is read at compile time, and {taken}. {advice}")
         made = _Placeholder(f"withheld{list(self.asked).index(name)}x{self.flavour}")
         vars(made).update(_owner=self, _name=name)
         return made

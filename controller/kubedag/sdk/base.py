@@ -68,6 +68,7 @@ class TaskArguments(Authored):
     ignore_first_depends_on_past: Any = None
     inlets: Any = None
     outlets: Any = None
+    map_index_template: str | None = None
     queue: Any = None
     resources: Any = None
     run_as_user: Any = None
@@ -100,7 +101,7 @@ class BaseOperator(TaskArguments, Step, LoggingMixin):
     is_setup = is_teardown = on_failure_fail_dagrun = False
     _cosmetic = frozenset(
         (
-            *("doc", "doc_md", "doc_json", "doc_yaml", "doc_rst", "task_display_name", "map_index_template"),
+            *("doc", "doc_md", "doc_json", "doc_yaml", "doc_rst", "task_display_name"),
             *("logger_name", "allow_nested_operators", "provide_context", "show_return_value_in_logs"),
         )
     )

@@ -108,3 +108,13 @@ def test_a_file_that_is_absent_or_has_no_dag_is_an_error(write):
     first, second = compile_files(paths, Options()).remarks
     assert "it defines no Dag" in first.message
     assert "No such file" in second.message
+
+
+def test_a_map_index_template_is_warned_of(compiled):
+    [warning] = compiled("with DAG('d'): task(lambda x: x, task_id='t', map_index_template='a').expand(x=[1])").warnings
+    assert "map_index_template has no effect" in warning
+
+
+def test_asking_a_dag_for_its_next_date_is_refused_before_a_task_fails_on_it(compiled):
+    [error] = compiled("with DAG('d'): task(lambda dag: dag.following_schedule(None), task_id='t')()").errors
+    assert "dag.following_schedule is not supported: use data_interval_start" in error

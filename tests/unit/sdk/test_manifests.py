@@ -122,7 +122,7 @@ def specs(tmp_path_factory):
         path.parent.mkdir()
         path.write_text(f"{IMPORTS}with DAG('d{path.parent.name}'):\n{indent(body, '    ')}\n")
     compiled = compile_files(paths)
-    assert not compiled.remarks
+    assert [each.message.partition(" is read")[0] for each in compiled.remarks] == ["the environment variable X"]
     return dict(zip(cases, (manifest["spec"] for manifest in compiled.manifests), strict=True))
 
 

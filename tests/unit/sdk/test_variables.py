@@ -31,7 +31,8 @@ def test_no_value_and_no_placeholder_is_in_the_manifest(compiled):
     assert [name for name, task in result.tasks.items() if "bash" in task] == ["template"]
     for word in ("hunter22", "seoul", "swordfish", "warehouse", "withheld"):
         assert word not in json.dumps(result.spec)
-    assert not result.warnings
+    named = ["Variable 'api_token'", "connection 'db'", "Variable 'settings'", "variable AIRFLOW_VAR_API_TOKEN"]
+    assert [name for warning in result.warnings for name in named if name in warning] == named
 
 
 def test_tasks_get_the_values_and_logs_hide_the_secret_ones(ran):
@@ -58,3 +59,71 @@ def test_a_variable_that_shapes_the_dag_takes_its_default_and_says_so(compiled):
 def test_a_variable_on_the_command_line_may_shape_the_dag(compiled):
     result = compiled(SHAPED, variables={"settings": "@hourly", "stage": "prod"})
     assert (result.spec["schedule"], list(result.tasks), result.warnings) == ("@hourly", ["page"], [])
+
+
+@pytest.mark.parametrize(
+    ("test", "said"),
+    [
+        ("os.environ.get('STAGE') == 'prod'", "variable STAGE is read at compile time, and taken as unset"),
+        ("os.getenv('STAGE', 'dev') == 'prod'", "variable STAGE is read at compile time, and taken as unset"),
+        ("os.environ['BUCKET'] == 'prod'", "variable BUCKET is read at compile time, and taken as 'lake'"),
+        ("os.path.expandvars('$BUCKET') == ''", "variable BUCKET is read at compile time, and taken as 'lake'"),
+        ("os.getenv('DB_PASSWORD') == ''", "DB_PASSWORD is read at compile time, and taken as its value here"),
+        ("dict(os.environ) == {}", "environment variables are read at compile time"),
+        ("re.match('prod', Variable.get('env'))", "'env' is read at compile time, and taken as a placeholder"),
+        ("Variable.get('env') in 'prod,stage'", "'env' is read at compile time, and taken as a placeholder"),
+        ("Variable.get('env', 'dev') == 'prod'", "Variable 'env', and takes its default, 'dev'"),
+    ],
+)
+def test_each_read_at_compile_time_gives_one_warning(compiled, monkeypatch, test, said):
+    monkeypatch.delenv("STAGE", raising=False)
+    monkeypatch.setenv("BUCKET", "lake")
+    monkeypatch.setenv("DB_PASSWORD", "swordfish")
+    [warning] = compiled(f"import os, re\nwith DAG('d'):\n    if {test}: EmptyOperator(task_id='t')").warnings
+    assert warning.startswith("flow.py:4: warning: ")
+    assert said in warning
+
+
+def test_a_read_inside_a_task_gives_no_warning(compiled):
+    source = "import os, pendulum\nwith DAG('d'): task(lambda: os.environ['A'] + Variable.get('b'), task_id='t')()"
+    assert compiled(source).warnings == []
+
+
+POD = """
+    import base64, os
+    with DAG("d"): KubernetesPodOperator(task_id="t", image="postgres", cmds=["env"], env_vars={"P": %s})
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "expression"),
+    [
+        ("DB_PASSWORD", "swordfish", "os.getenv('DB_PASSWORD')"),
+        ("STRIPE_KEY", "swordfish", "base64.b64encode(os.environ['STRIPE_KEY'].encode()).decode()"),
+        ("DB_URL", "db://ann:swordfish@host", "os.environ['DB_URL'].split('//')[1] and os.environ['DB_URL']"),
+    ],
+)
+def test_a_secret_from_the_environment_is_refused_a_place_in_the_manifest(
+    compiled, monkeypatch, name, value, expression
+):
+    monkeypatch.setenv(name, value)
+    result = compiled(POD % expression)
+    assert result.spec is None
+    assert f"would put {name} in the manifest; put it in a Secret" in result.errors[0]
+    assert "swordfish" not in str(result)
+
+
+def test_a_secret_that_only_tasks_use_is_no_error_even_if_it_is_a_common_word(compiled, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    result = compiled(POD % "'plain'" + "    password = os.environ['DB_PASSWORD']")
+    assert (result.errors, list(result.tasks)) == ([], ["t"])
+
+
+def test_a_name_that_only_looks_secret_can_be_let_through(compiled, monkeypatch):
+    monkeypatch.setenv("MAX_TOKENS", "4096")
+    assert "4096" in json.dumps(compiled(POD % "os.getenv('MAX_TOKENS')", ignore=["MAX_TOKENS"]).spec)
+
+
+def test_a_task_that_its_pod_cannot_find_points_to_variables(ran):
+    run = ran("import os\nwith DAG('d'): task(print, task_id=os.getenv('AIRFLOW_CTX_DAG_ID', 'a'))()", ends="failed")
+    assert "Variables or the environment may differ here from compile time" in run.log
