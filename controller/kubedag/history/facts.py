@@ -13,6 +13,8 @@ from kubedag.core.plan import Plan
 from kubedag.history.reader import History
 from kubedag.worker.protocol import Facts, RunDates
 
+_STATE_AFTER = {"failure": "failed", "retry": "up_for_retry", "deadline": "running"}
+
 
 async def facts(
     history: History, run: DagRun, plan: Plan, task: Task, instance: Tried, item: Json, now: datetime
@@ -22,6 +24,9 @@ async def facts(
     notice = instance.spec.notice if isinstance(instance, Callback) else None
     try_number = notice.serial if notice and task_id else max(status.try_number, 1)
     retries = plan.tasks[task_id].retries if task_id in plan.tasks else 0
+    start, end = (
+        await _span(history, run, instance) if isinstance(instance, Callback) else (status.start_date or now, None)
+    )
     previous = await history.latest(
         run.namespace,
         run.spec.dag,
@@ -40,7 +45,9 @@ async def facts(
         "try_number": try_number,
         "max_tries": retries if notice else try_number - 1 - status.used.retries + retries,
         "reschedule_count": status.used.reschedules,
-        "start_date": (status.start_date or now).isoformat(),
+        "state": _STATE_AFTER.get(notice.event, notice.event) if notice else "running",
+        "start_date": start.isoformat() if start else None,
+        "end_date": end.isoformat() if end else None,
         "params": params.defaults(plan.spec.params | task.params),
         "item": item,
         "run": {
@@ -55,6 +62,18 @@ async def facts(
         "files": plan.spec.files,
         "user_macros": plan.spec.user_macros,
     }
+
+
+async def _span(history: History, run: DagRun, callback: Callback) -> tuple[datetime | None, datetime | None]:
+    """When what a callback is about began and ended. By now its task may be in a later try."""
+    spec = callback.spec
+    if not spec.task_id:
+        return run.status.start_date, run.status.end_date
+    about = await history.instance(run, spec.task_id, spec.map_index)
+    tries = (*about.status.history, about.status) if about else ()
+    return next(
+        ((each.start_date, each.end_date) for each in tries if each.try_number == spec.notice.serial), (None, None)
+    )
 
 
 def _dates(run: DagRun) -> RunDates:

@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from kubedag.sdk.dags import DAG
     from kubedag.worker.retry import RetryPolicy
 
-_STATE_AFTER = {"failure": "failed", "retry": "up_for_retry"}
-
 
 def task(file: str) -> Any:
     """Runs the task or, for a sensor, pokes once."""
@@ -53,10 +51,6 @@ def callback(file: str, argument: str, position: int = 0) -> None:
     """Calls one of the callbacks that a task or the Dag was given as `argument`."""
     context = get_current_context()
     owner = _task(file) if context.facts["task_id"] else _dag(file)
-    event = context["event"]
-    context["ti"].state = _STATE_AFTER.get(event, event)
-    if not context.facts["task_id"] and event in ("success", "failure"):
-        context["dag_run"].state = context["ti"].state
     # Airflow's callbacks print `exception`, and expect its words.
     context["exception"] = context.get("message") or context.get("exception")
     found: Any = listed(getattr(owner, argument))[position]
@@ -139,5 +133,6 @@ def _stop(operator: BaseOperator, *_: object) -> None:
 def _changed(file: str, missing: str) -> AirflowFailException:
     return AirflowFailException(
         f"{file} defines no {missing} in this pod, though it did when it was compiled. "
-        "Its ids must not depend on the environment, the time or files that its manifest does not carry."
+        "Variables or the environment may differ here from compile time: compile it with the same values (--variable). "
+        "Ids must not depend on the time either, or on files that the manifest does not carry."
     )

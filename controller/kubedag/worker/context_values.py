@@ -72,6 +72,11 @@ class DagRun:
         self.dag_id, self.run_id = facts["dag_id"], run["run_id"]
         self.run_type = next((kind for kind in DagRunType if kind == run["run_type"]), run["run_type"])
         self.conf = map_strings(run["conf"], str)
+        self.state = "running" if facts["task_id"] else facts["state"]
+        self.external_trigger = run["run_type"] in ("manual", "operator_triggered")
+
+    def get_state(self) -> str:
+        return self.state
 
     execution_date = property(lambda self: self.logical_date)  # Airflow 2's name
 
@@ -89,10 +94,19 @@ class TaskInstance:
         self._facts, self._pull, self._push = facts, pull, push
         self.dag_id, self.task_id, self.run_id = facts["dag_id"], facts["task_id"], facts["run"]["run_id"]
         self.map_index, self.try_number, self.max_tries = facts["map_index"], facts["try_number"], facts["max_tries"]
-        self.task = task
+        self.task, self.state = task, facts["state"]
 
     start_date = property(lambda self: _moment(self._facts, "start_date"))
+    end_date = property(lambda self: _moment(self._facts, "end_date"))
     logical_date = execution_date = property(lambda self: _moment(self._facts["run"], "logical_date"))
+
+    @property
+    def duration(self) -> float | None:
+        start, end = self._facts["start_date"], self._facts["end_date"]
+        return (_utc(end) - _utc(start)).total_seconds() if start and end else None
+
+    def current_state(self) -> str:
+        return self.state
 
     def xcom_push(self, key: str, value: Any) -> None:
         self._push(key, value)

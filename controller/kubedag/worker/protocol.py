@@ -98,7 +98,10 @@ class Facts(TypedDict):
     # As in Airflow: the number of the last try that may be retried.
     max_tries: int
     reschedule_count: int
-    start_date: str
+    # For a callback, these three are of the try that it is about or, if it is the Dag's, of the run.
+    state: str
+    start_date: str | None
+    end_date: str | None
     # The author's values. The run's conf overrides them.
     params: dict[str, Any]
     # A mapped task's arguments, as XCom JSON.

@@ -217,3 +217,25 @@ def test_a_task_finds_its_modules_and_files_and_hides_no_library(ran, write):
     run = ran(source, name="dags/email.py")
     assert printed(run, "show") == ["module data True"]
     assert printed(run, "home") == ["data"]
+
+
+def test_a_callback_has_the_dates_and_the_state_of_its_try(ran):
+    source = """
+        import time
+        def tell(context):
+            ti, run = context["ti"], context["dag_run"]
+            print(f"= {ti.start_date}", ti.current_state(), run.state, run.external_trigger, sep="|")
+            print("=", ti.duration == (ti.end_date - ti.start_date).total_seconds() >= 1)
+        with DAG("d", on_failure_callback=tell):
+            @task(retries=1, retry_delay=0, on_retry_callback=tell, on_failure_callback=tell)
+            def fail(ti):
+                print(f"= {ti.start_date}", ti.current_state(), ti.end_date, ti.duration, sep="|")
+                time.sleep(1)
+                raise OSError
+            fail()
+    """
+    run = ran(source, ends="failed")
+    first, second = (line.removesuffix("|running|None|None") for line in printed(run, "fail"))
+    assert printed(run, "fail on retry") == [f"{first}|up_for_retry|running|True", "True"]
+    assert printed(run, "fail on failure") == [f"{second}|failed|running|True", "True"]
+    assert [line.split("|", 1)[-1] for line in printed(run, "Dag on failure")] == ["failed|failed|True", "True"]

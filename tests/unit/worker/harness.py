@@ -38,7 +38,9 @@ def facts(*, conf=None, run=None, **changes):
         "try_number": 1,
         "max_tries": 0,
         "reschedule_count": 0,
+        "state": "running",
         "start_date": DAY,
+        "end_date": None,
         "params": {},
         "item": {},
         "run": {
