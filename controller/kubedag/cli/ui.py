@@ -27,6 +27,8 @@ async def ui(
         link = await proxy.start(port)
     except OSError as error:
         raise Failure(f"cannot listen on port {port}: {error.strerror}; choose another with --port") from None
+    if session.namespace:
+        link += f"#/?namespace={session.namespace}"  # a browser keeps this through the redirect that signs in
     try:
         output.note("The link signs in one browser. Press Ctrl-C to stop.")
         session.result({"url": link}, link)

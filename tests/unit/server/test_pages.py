@@ -4,7 +4,7 @@ from pathlib import Path
 from kubedag import server
 from kubedag.api.states import State
 from kubedag.core.plan import compile_dag
-from kubedag.server.ui import describe, grid
+from kubedag.server.ui import dag, describe, grid
 
 STATIC = Path(server.__file__).with_name("static")
 
@@ -34,3 +34,26 @@ def test_rows_follow_their_upstream_tasks_and_otherwise_the_manifest():
     ]
     plan = compile_dag("d", {"groups": [{"id": "etl"}], "tasks": tasks})
     assert [node["id"] for node in describe.nodes(plan)] == ["etl", "load", "report", "alone"]
+
+
+def test_the_source_quotes_text_that_kubectl_would_read_as_something_else():
+    text = dag.as_yaml({"n": ["Y", "on", "1e3", "08", "name", 8, 1.5, 1e30, True]})
+    assert text.replace("- ", "").split() == [
+        "'n':",
+        "'Y'",
+        "'on'",
+        "'1e3'",
+        "'08'",
+        "name",
+        "8",
+        "1.5",
+        "1.0e+30",
+        "true",
+    ]
+
+
+def test_the_source_of_a_python_dag_is_its_own_file():
+    files = {"common.py": "helper", "flow.py": "the Dag"}
+    compiled = {"id": "t", "python": {"callable": "kubedag.sdk.run:task", "args": ["flow.py"]}}
+    assert dag.dag_file({"files": files, "tasks": [compiled]}) == "the Dag"
+    assert dag.dag_file({"files": files, "tasks": [{"id": "t", "bash": "flow.py"}]}) is None

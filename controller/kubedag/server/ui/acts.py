@@ -1,6 +1,9 @@
 """What the pages' forms do. The bodies are the resources' own specs."""
 
+from typing import Self
+
 from fastapi import APIRouter
+from pydantic import model_validator
 
 from kubedag.api.backfill import BackfillSpec
 from kubedag.api.base import Json, Spec
@@ -18,6 +21,22 @@ class Trigger(Spec):
     note: str | None = None
 
 
+class Change(RequestSpec):
+    @model_validator(mode="after")
+    def _check_choices(self) -> Self:
+        for name in self.model_fields_set & {
+            "task_ids",
+            "task_regex",
+            "map_indexes",
+            "dag_run",
+            "start_date",
+            "end_date",
+        }:
+            if getattr(self, name) in ([], ""):
+                raise ValueError(f"an empty {name} would select everything; leave it out if that is meant")
+        return self
+
+
 class BackfillChange(Spec):
     paused: bool | None = None
     canceled: bool | None = None
@@ -29,7 +48,7 @@ async def trigger(client: TheClient, dag: TheDag, given: Trigger) -> Json:
 
 
 @router.post("/requests/preview")
-async def preview_request(client: TheClient, dag: TheDag, spec: RequestSpec) -> Json:
+async def preview_request(client: TheClient, dag: TheDag, spec: Change) -> Json:
     targets = await client.preview(spec.but(dag=dag.name))
     instances = [(target.run, instance) for target in targets for instance in target.instances]
     shown = [
@@ -47,7 +66,7 @@ async def preview_request(client: TheClient, dag: TheDag, spec: RequestSpec) -> 
 
 
 @router.post("/requests")
-async def request(client: TheClient, dag: TheDag, spec: RequestSpec) -> Json:
+async def request(client: TheClient, dag: TheDag, spec: Change) -> Json:
     return {"message": (await client.request(spec.but(dag=dag.name))).status.message or "Done."}
 
 

@@ -1,6 +1,8 @@
 """The views of one Dag, but for the grid."""
 
 import asyncio
+import json
+import re
 from typing import Annotated, Any
 
 import yaml
@@ -73,6 +75,15 @@ class _ManifestDumper(yaml.CSafeDumper):
 
 
 _ManifestDumper.add_representer(dict, _ManifestDumper.represent_dict)
+# Text that would resolve to another type is quoted. kubectl resolves more than PyYAML does.
+_ManifestDumper.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile("[yYnN]$"), "yYnN")
+_ManifestDumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(0[oO]\d+|[\d_.]+([eE][-+]?\d+)?)$"), None
+)
+
+
+def as_yaml(manifest: Json) -> str:
+    return yaml.dump(manifest, Dumper=_ManifestDumper, allow_unicode=True, width=160)
 
 
 @router.get("/source")
@@ -80,5 +91,13 @@ async def source(client: TheClient, dag: TheDag, run: str | None = None) -> Json
     pinned = await client.run(dag, run) if run else None
     older = await client.history.plan(pinned) if pinned and pinned.status.revision not in (None, dag.revision) else None
     manifest = Dag.manifest(dag.namespace, dag.name, spec=older.given if older else dag.spec)
-    text = await asyncio.to_thread(lambda: yaml.dump(manifest, Dumper=_ManifestDumper, allow_unicode=True, width=160))
-    return {"text": text, "outdated": older is not None}
+    text = await asyncio.to_thread(as_yaml, manifest)
+    return {"text": text, "python": dag_file(manifest["spec"]), "outdated": older is not None}
+
+
+def dag_file(spec: Json) -> str | None:
+    """The Python that a Dag was compiled from: the file that its calls of the SDK name."""
+    calls, files = json.dumps({**spec, "files": None}), spec.get("files")
+    if '"kubedag.sdk.run:' not in calls or not isinstance(files, dict):
+        return None
+    return next((text for name, text in files.items() if name.endswith(".py") and json.dumps(name) in calls), None)

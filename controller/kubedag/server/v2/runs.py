@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import Annotated, Literal, NamedTuple, Self
 
 from fastapi import APIRouter, Query
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from kubedag.api.base import Json
 from kubedag.api.dag import Dag, DataInterval
@@ -17,7 +17,7 @@ from kubedag.server.v2.finding import TheDags, TheRun, run_id
 from kubedag.server.v2.instance_shapes import TaskInstanceCollectionResponse
 from kubedag.server.v2.instances import change
 from kubedag.server.v2.listing import Page, Timed
-from kubedag.server.v2.shapes import DAG, RUN, Given, Moment, Shape, as_text, seconds_between
+from kubedag.server.v2.shapes import ANY, DAG, RUN, Given, Moment, Shape, as_text, seconds_between
 from kubedag.store.archive import Entry
 
 router = APIRouter(tags=["DagRun"])
@@ -93,6 +93,13 @@ class TriggerDAGRunPostBody(Given):
     conf: Json | None = None
     note: str | None = None
     partition_key: None = None
+
+    @field_validator("dag_run_id")
+    @classmethod
+    def _check_id(cls, given: str | None) -> str | None:
+        if given and ("/" in given or given in (ANY, ".", "..")):
+            raise ValueError("no path could name this run: choose an id with no `/`, other than `~`, `.` and `..`")
+        return given
 
     @model_validator(mode="after")
     def _check_interval(self) -> Self:

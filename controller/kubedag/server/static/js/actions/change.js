@@ -20,7 +20,7 @@ const RELATIVES = ["past", "future", "upstream", "downstream"];
 /** For a whole run, or for the `task` and `index` that are given. */
 export function changeButtons(dag, run, { task, index } = {}) {
   const subject = task ? instanceName(task, index) : "the run";
-  const base = { dag: dag.name, dagRun: run.name, taskIds: task ? [task] : [], mapIndexes: index >= 0 ? [index] : [] };
+  const base = { dag: dag.name, dagRun: run.name, ...(task && { taskIds: [task] }), ...(index >= 0 && { mapIndexes: [index] }) };
   const button = (glyph, verb, title, spec, options) =>
     action(dag.may.request, { onclick: () => change(dag, { verb, title, spec: { ...base, ...spec }, options }) }, icon(glyph), verb);
   const markAs = (glyph, state) => button(glyph, `Mark ${state}`, `Mark ${subject} ${state}`, { action: "mark", state }, task ? RELATIVES : []);

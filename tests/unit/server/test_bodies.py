@@ -1,0 +1,36 @@
+"""Bodies that would do something other than what they say."""
+
+import pytest
+from pydantic import ValidationError
+
+from kubedag.server.ui.acts import Change
+from kubedag.server.v2.instances import ClearTaskInstancesBody
+from kubedag.server.v2.runs import TriggerDAGRunPostBody
+
+CLEAR = {"action": "clear", "dag": "d"}
+
+
+@pytest.mark.parametrize("choice", [{"taskIds": []}, {"mapIndexes": []}, {"taskRegex": ""}, {"dagRun": ""}])
+def test_an_empty_choice_on_a_page_does_not_select_everything(choice):
+    with pytest.raises(ValidationError, match="would select everything"):
+        Change.model_validate(CLEAR | choice)
+
+
+def test_a_page_selects_a_whole_run_by_naming_no_task():
+    assert Change.model_validate(CLEAR | {"dagRun": "r"}).to_json() == CLEAR | {"dagRun": "r"}
+
+
+def test_an_empty_list_of_tasks_in_the_api_does_not_select_everything():
+    with pytest.raises(ValidationError, match="at least 1 item"):
+        ClearTaskInstancesBody(task_ids=[])
+    assert ClearTaskInstancesBody(task_ids=[("a", 1)]).selections() == [(["a"], [1])]
+
+
+@pytest.mark.parametrize("run_id", ["a/b c", "~", ".."])
+def test_a_run_id_that_no_path_can_name_is_refused(run_id):
+    with pytest.raises(ValidationError, match="no path could name this run"):
+        TriggerDAGRunPostBody(dag_run_id=run_id)
+
+
+def test_a_run_id_may_have_what_a_path_can_escape():
+    assert TriggerDAGRunPostBody(dag_run_id="a b+c:d").dag_run_id == "a b+c:d"
