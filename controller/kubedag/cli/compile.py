@@ -1,16 +1,15 @@
 """`kubedag compile`, and how the other commands read Python Dag files."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-import yaml
 
 from kubedag.cli import output
 from kubedag.cli.output import Failure
 from kubedag.cli.session import Session
+from kubedag.client.manifest_text import as_yaml
 from kubedag.compiler.files import Compiled, compile_files
 from kubedag.compiler.options import Options
 
@@ -66,21 +65,3 @@ def compile_aloud(paths: Iterable[Path], options: Options, *, quiet: bool = Fals
         if not (quiet and remark.level == "note"):
             output.note(str(remark))
     return compiled
-
-
-class _Dumper(yaml.CSafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
-def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
-    # kubectl's YAML reads these as booleans and numbers, and PyYAML does not know to quote them.
-    ambiguous = re.fullmatch(r"[yn]|[-+]?(0[xob]\w+|[\d_.]+(e[-+]?\d+)?)", text, re.IGNORECASE)
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else "'" if ambiguous else None)
-
-
-_Dumper.add_representer(str, _represent_text)
-
-
-def as_yaml(manifests: list[dict[str, Any]]) -> str:
-    return yaml.dump_all(manifests, Dumper=_Dumper, sort_keys=False, allow_unicode=True, explicit_start=True, width=-1)

@@ -141,7 +141,7 @@ def _items(node: _Node) -> Iterator[_Node]:
         yield node
 
 
-def _plain_value(text: str) -> Any:
+def plain_value(text: str) -> Any:
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789":
@@ -194,7 +194,7 @@ class _Document:
     def _scalar(self, event: yaml.ScalarEvent, line: int) -> _Node:
         typed = event.tag in _TYPE_TAGS or (event.tag is None and not event.style)
         try:
-            return _Node(_plain_value(event.value) if typed else event.value, line, len(event.value) + 2)
+            return _Node(plain_value(event.value) if typed else event.value, line, len(event.value) + 2)
         except ValueError as error:
             raise ManifestError(self._path, line, str(error)) from None
 

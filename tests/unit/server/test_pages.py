@@ -37,7 +37,7 @@ def test_rows_follow_their_upstream_tasks_and_otherwise_the_manifest():
 
 
 def test_the_source_quotes_text_that_kubectl_would_read_as_something_else():
-    text = dag.as_yaml({"n": ["Y", "on", "1e3", "08", "name", 8, 1.5, 1e30, True]})
+    text = dag.source_text({"n": ["Y", "on", "1e3", "08", "name", 8, 1.5, 1e30, True]})
     assert text.replace("- ", "").split() == [
         "'n':",
         "'Y'",

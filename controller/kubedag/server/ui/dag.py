@@ -2,15 +2,14 @@
 
 import asyncio
 import json
-import re
 from typing import Annotated, Any
 
-import yaml
 from fastapi import APIRouter, Depends
 
 from kubedag.api.base import Json
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
+from kubedag.client.manifest_text import as_yaml
 from kubedag.core.problems import InvalidDag
 from kubedag.server import summary
 from kubedag.server.backend import TheClient, TheDag
@@ -62,28 +61,16 @@ async def backfills(client: TheClient, dag: TheDag) -> list[Json]:
     return [each.to_json() for each in found]
 
 
-class _ManifestDumper(yaml.CSafeDumper):
-    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
-
-    def represent_dict(self, data: Any) -> yaml.MappingNode:
-        """The API server sorts keys, which buries a task's id and puts the tasks before the time zone."""
+def _in_reading_order(value: Any) -> Any:
+    """The API server sorts keys, which buries a task's id and puts the tasks before the time zone."""
+    if isinstance(value, dict):
         rank = {"id": -2, "upstream": -1, "groups": 1, "tasks": 2, "files": 3}
-        return self.represent_mapping(
-            "tag:yaml.org,2002:map", sorted(data.items(), key=lambda item: rank.get(item[0], 0))
-        )
+        return {key: _in_reading_order(value[key]) for key in sorted(value, key=lambda key: rank.get(key, 0))}
+    return list(map(_in_reading_order, value)) if isinstance(value, list) else value
 
 
-_ManifestDumper.add_representer(dict, _ManifestDumper.represent_dict)
-# Text that would resolve to another type is quoted. kubectl resolves more than PyYAML does.
-_ManifestDumper.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile("[yYnN]$"), "yYnN")
-_ManifestDumper.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?(0[oO]\d+|[\d_.]+([eE][-+]?\d+)?)$"), None
-)
-
-
-def as_yaml(manifest: Json) -> str:
-    return yaml.dump(manifest, Dumper=_ManifestDumper, allow_unicode=True, width=160)
+def source_text(manifest: Json) -> str:
+    return as_yaml([_in_reading_order(manifest)]).removeprefix("---\n")
 
 
 @router.get("/source")
@@ -91,7 +78,7 @@ async def source(client: TheClient, dag: TheDag, run: str | None = None) -> Json
     pinned = await client.run(dag, run) if run else None
     older = await client.history.plan(pinned) if pinned and pinned.status.revision not in (None, dag.revision) else None
     manifest = Dag.manifest(dag.namespace, dag.name, spec=older.given if older else dag.spec)
-    text = await asyncio.to_thread(as_yaml, manifest)
+    text = await asyncio.to_thread(source_text, manifest)
     return {"text": text, "python": dag_file(manifest["spec"]), "outdated": older is not None}
 
 
