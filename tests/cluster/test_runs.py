@@ -227,7 +227,9 @@ def test_a_started_instance_that_is_deleted_is_not_run_again(space):
     run = space.start([{"id": "done", "bash": "echo $RANDOM"}, {"id": "busy", "bash": "sleep 600", "retries": 1}])
     result = run.until("done", state="success")["xcoms"]
     run.until("busy", state="running")
-    space.kubectl("delete", "ti", "--all")
+    for task in ("done", "busy"):
+        space.kubectl("delete", "ti", "--wait=false", f"--selector=kubedag.io/task={task}")
+        eventually(lambda task=task: any(each["spec"].get("recreated") for each in run.instances(task)))
 
     run.finish("failed")
     assert run.task("done")["xcoms"] == result

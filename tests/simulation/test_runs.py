@@ -123,3 +123,16 @@ async def test_a_refused_run_can_be_cleared_once_its_dag_is_mended():
         await clear_on_new_version(simulated, {"params": {"limit": {"default": 1}}})
 
         assert await simulated.finish() == "success"
+
+
+@in_virtual_time
+async def test_a_run_that_was_planned_ahead_starts_on_time_with_its_interval():
+    async with world() as simulated:
+        await simulated.create(Dag, "flow", {"tasks": [], "schedule": "@hourly", "startDate": "2024-06-01T12:00"})
+        await simulated.until(lambda: simulated.bodies(DagRun))
+
+        assert clock.now() - clock.START < timedelta(hours=1, seconds=1)
+    assert simulated.bodies(DagRun)[0]["spec"]["dataInterval"] == {
+        "start": "2024-06-01T12:00:00Z",
+        "end": "2024-06-01T13:00:00Z",
+    }

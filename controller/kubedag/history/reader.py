@@ -5,9 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import islice
 from typing import Protocol
-from weakref import WeakValueDictionary
-
-from cachetools import LRUCache
 
 from kubedag.api.base import Json
 from kubedag.api.dag import Dag
@@ -15,15 +12,9 @@ from kubedag.api.dagrun import DagRun
 from kubedag.api.names import digest, instance_name
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.concurrency import several_at_once
-from kubedag.core.plan import Plan, compile_dag
-from kubedag.core.problems import InvalidDag
+from kubedag.core.plan import Plan
+from kubedag.history.plans import Plans
 from kubedag.store.archive import DELETED, ArchiveReader, Entry
-
-_RECENT_TASKS = 12_000
-
-
-def _weight(plan: Plan) -> int:
-    return min(len(plan.tasks) + 5, _RECENT_TASKS - 2000)
 
 
 class Objects(Protocol):
@@ -50,13 +41,10 @@ class VersionLost(Exception):
 
 
 class History:
-    def __init__(self, objects: Objects, archive: ArchiveReader) -> None:
+    def __init__(self, objects: Objects, archive: ArchiveReader, plans: Plans | None = None) -> None:
         self.objects = objects
         self._archive = archive
-        self._recent: LRUCache[tuple[str, str], Plan] = LRUCache(_RECENT_TASKS, getsizeof=_weight)
-        # A plan that a running run holds is never compiled again, however many there are.
-        self._in_use: WeakValueDictionary[tuple[str, str], Plan] = WeakValueDictionary()
-        self._invalid: LRUCache[tuple[str, str], InvalidDag] = LRUCache(256)
+        self._plans = plans or Plans()
 
     async def dag(self, namespace: str, name_or_id: str) -> Dag | None:
         if dag := await self.objects.dag(namespace, name_or_id):
@@ -132,29 +120,16 @@ class History:
         return await self.version(run.namespace, run.spec.dag, run.status.revision or "")
 
     async def version(self, namespace: str, dag: str, revision: str) -> Plan:
-        if plan := self._known_plan(namespace, revision):
+        if plan := self._plans.known((namespace, revision)):
             return plan
+        if (current := await self.objects.dag(namespace, dag)) and current.revision == revision:
+            return self.latest_plan(current)
         spec = await self.objects.revision(namespace, revision) if revision else None
         spec = spec or await self._archive.revision(namespace, dag, revision)
         if spec is None:
             raise VersionLost(f"version {revision or '(none yet)'} of Dag {dag} is not to be found")
-        return self._known_plan(namespace, revision) or self._compile(namespace, dag, revision, spec)
+        return self._plans.of((namespace, revision), dag, spec)
 
     def latest_plan(self, dag: Dag) -> Plan:
         """Raises InvalidDag."""
-        plan = self._known_plan(dag.namespace, dag.revision)
-        return plan or self._compile(dag.namespace, dag.name, dag.revision, dag.versioned_spec)
-
-    def _known_plan(self, namespace: str, revision: str) -> Plan | None:
-        return self._recent.get((namespace, revision)) or self._in_use.get((namespace, revision))
-
-    def _compile(self, namespace: str, dag: str, revision: str, spec: Json) -> Plan:
-        key = namespace, revision
-        if key in self._invalid:
-            raise self._invalid[key].with_traceback(None)
-        try:
-            plan = self._recent[key] = self._in_use[key] = compile_dag(dag, spec)
-        except InvalidDag as error:
-            self._invalid[key] = error
-            raise
-        return plan
+        return self._plans.of((dag.namespace, dag.revision), dag.name, dag.versioned_spec)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Hashable
 from datetime import datetime
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 from cachetools import TTLCache
@@ -20,12 +21,16 @@ from kubedag.api.taskinstance import Callback, TaskInstance
 log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Object)
 Name = tuple[str, str]
-_NO_FIELDS: set[str] = set()
 _PLAIN = frozenset({type(None), str, int, bool, datetime})
 
 
 def _version(metadata: Json) -> int:
     return int(metadata["resourceVersion"])
+
+
+@cache
+def _all_fields(model: type[Model]) -> set[str]:
+    return set(model.model_fields)
 
 
 def _slim(model: object) -> None:
@@ -34,7 +39,7 @@ def _slim(model: object) -> None:
         for item in model:
             _slim(item)
     elif isinstance(model, Model) and not isinstance(model, Spec):
-        object.__setattr__(model, "__pydantic_fields_set__", _NO_FIELDS)
+        object.__setattr__(model, "__pydantic_fields_set__", _all_fields(type(model)))
         for value in model.__dict__.values():
             if type(value) not in _PLAIN:
                 _slim(value)

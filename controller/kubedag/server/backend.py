@@ -8,9 +8,10 @@ from fastapi import Depends, HTTPException, Path, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from kubedag.api.dag import Dag
+from kubedag.history.plans import Plans
 from kubedag.history.renderer import Renderer
 from kubedag.server.access import Caller, Reviewer, unauthorized
-from kubedag.server.caller_client import CallerClient, Plans, plan_cache
+from kubedag.server.caller_client import CallerClient
 from kubedag.server.guarded_store import GuardedStore
 from kubedag.server.mirror import Mirror
 from kubedag.server.sessions import Sessions
@@ -26,7 +27,7 @@ class Backend:
     reviewer: Reviewer
     store: StoreReader
     mirror: Mirror
-    plans: Plans = field(default_factory=plan_cache)
+    plans: Plans = field(default_factory=Plans)
     renderer: Renderer = field(default_factory=Renderer)
     sessions: Sessions = field(default_factory=Sessions)
 

@@ -1,25 +1,17 @@
 """The client layer for one request. It has the caller's token, and shares two caches with other requests."""
 
-from cachetools import LRUCache
-
 from kubedag.api.dag import Dag
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.client.client import Client
 from kubedag.client.objects import ClusterObjects, T
 from kubedag.client.spelling import field_selector
-from kubedag.core.plan import Plan
+from kubedag.history.plans import Plans
 from kubedag.history.reader import History
 from kubedag.kube import path_of
 from kubedag.server.access import Caller, Right
 from kubedag.server.guarded_store import GuardedStore
 from kubedag.server.mirror import Mirror, Mirrored
 from kubedag.store.archive import ArchiveReader
-
-Plans = LRUCache[tuple[str, str], Plan]
-
-
-def plan_cache() -> Plans:
-    return LRUCache(50_000, getsizeof=lambda plan: len(plan.tasks) + 20)
 
 
 class CallerClient(Client):
@@ -31,7 +23,8 @@ class CallerClient(Client):
         # make the API server read the whole namespace from etcd.
         self.may_lag = False
         self.objects = _Objects(self)
-        self.history = _History(self.objects, ArchiveReader(store), plans)
+        # Every route gets a Dag with the caller's token before it asks for a plan of it.
+        self.history = History(self.objects, ArchiveReader(store), plans)
 
     async def may(self, verb: str, resource: str) -> bool:
         return await self.caller.may(self.namespace, Right(verb, resource))
@@ -67,11 +60,3 @@ class _Objects(ClusterObjects):
 
     async def dags(self, namespace: str) -> list[Dag]:
         return [each.dag for each in await self._client.mirrored_dags()]
-
-
-class _History(History):
-    """Every route gets a Dag with the caller's token before it asks for a plan of it."""
-
-    def __init__(self, objects: ClusterObjects, archive: ArchiveReader, plans: Plans) -> None:
-        super().__init__(objects, archive)
-        self._plans = plans
