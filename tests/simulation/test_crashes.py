@@ -25,7 +25,8 @@ SEEDS = range(int(os.environ.get("SIMULATION_SEEDS", "40")))
 RECORDED = cases("dag_runs")
 WORK = {"python": {"callable": "simulated:task"}}
 PLAIN = {"container": {"command": ["simulated"]}}
-seeded = pytest.mark.parametrize("seed", SEEDS)
+# In 413 a worker claims its try in the middle of a clear.
+seeded = pytest.mark.parametrize("seed", sorted({*SEEDS, 413}))
 
 
 def in_virtual_time(test):

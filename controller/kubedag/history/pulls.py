@@ -96,5 +96,6 @@ class Pulls:
             items = [json.loads(await xcoms.load(self._store, run, name, xcom)) for name, xcom in done if xcom]
             if source.from_task not in plan.expansion:
                 items = expansion.as_items(items[0]) if items and isinstance(items[0], list | dict) else []
-            self._inputs[key] = items
+            if not run.status.change:  # which may be taking the input away
+                self._inputs[key] = items
         return items
