@@ -23,14 +23,14 @@ from bench.scenarios import (
 SCENARIOS: dict[str, Callable[[Bench], Iterable[Row]]] = {
     "chain": chain.run,
     "fan": fan.run,
-    "functions": functions.run,
-    "authoring": authoring.run,
     "oom": oom.run,
     "lateness": lateness.run,
     "backfill": backfill.run,
     "mapped": mapped.run,
     "deferred": deferred.run,
+    "authoring": authoring.run,
     "pages": pages.run,
+    "functions": functions.run,
     "throughput": throughput.run,
     "schedules": schedules.run,
     # These share one release and leave it many objects, so they come last.

@@ -1,6 +1,6 @@
 """`@task` functions from an Airflow file, beside the same Dags in bash: what Python adds to a task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -46,11 +46,10 @@ def _measure(step: str, shape: str, count: int) -> Callable[[Namespace], float]:
     return measure
 
 
-def run(bench: Bench) -> list[Row]:
-    rows = []
-    for name, shape, count, repeats in (("chain", _CHAIN, bench.chain_length, 5), ("fan", _FAN, bench.fan_size, 3)):
-        functions, bash = (bench.median(repeats, _measure(step, shape, count)) for step in ("function", "bash"))
-        rows.append(within(f"`{name}` of {count} `@task` functions with XComs", functions, "`bash`", bash, at_most=1.5))
+def run(bench: Bench) -> Iterator[Row]:
     one = bench.median(5, _measure("function", _CHAIN, 1))
     work = "A Python task's start-up: a run of one `@task` that does nothing"
-    return [*rows, faster(work, one, "Airflow", bench.airflow("function"), at_least=None)]
+    yield faster(work, one, "Airflow", bench.airflow("function"), at_least=None)
+    for name, shape, count, repeats in (("chain", _CHAIN, bench.chain_length, 5), ("fan", _FAN, bench.fan_size, 3)):
+        functions, bash = (bench.median(repeats, _measure(step, shape, count)) for step in ("function", "bash"))
+        yield within(f"`{name}` of {count} `@task` functions with XComs", functions, "`bash`", bash, at_most=1.5)
