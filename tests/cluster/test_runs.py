@@ -84,7 +84,7 @@ def test_a_failure_spreads_and_an_all_done_leaf_makes_the_run_succeed(space):
     blocked = "upstream_failed"
     assert failed.states() == {"fails": "failed", "blocked": blocked, "further": blocked, "skips": "skipped"}
     assert failed.task("fails")["exitCode"] == 3
-    assert [pod["metadata"]["labels"]["kubedag.io/task"] for pod in failed.pods()] == ["fails"]
+    eventually(lambda: [pod["metadata"]["labels"]["kubedag.io/task"] for pod in failed.pods()] == ["fails"])
     assert [event["reason"] for event in space.events(failed.name)] == ["TaskFailed"]
 
 

@@ -143,3 +143,15 @@ async def test_deleting_instances_at_any_moment_starts_no_try_twice(seed):
         await simulated.finish()
 
     assert {each.number for each in simulated.pods.ledger} <= {1}
+
+
+@in_virtual_time
+async def test_a_run_takes_the_version_that_was_applied_just_before_it(seed):
+    async with world(seed, faults=faults.Faults(late_event=0.5)) as simulated:
+        await simulated.create(Dag, "flow", {"tasks": [{"id": "old", "empty": {}}]})
+        await asyncio.sleep(10)
+        simulated.api.update((Dag, NAMESPACE, "flow"), {"spec": {"tasks": [{"id": "new", "empty": {}}]}})
+        await simulated.create(DagRun, "run", {"dag": "flow"})
+        await simulated.finish()
+
+    assert list(simulated.instances()) == [("new", -1)]

@@ -55,6 +55,11 @@ class Slots:
         obstacle = None if self.ledger.holds(key) else self.ledger.obstacle(demand.limits)
         return obstacle and Verdict(State.SCHEDULED, "WaitingForSlot", f"It waits for a slot: {obstacle.name}.")
 
+    def has_busy_kin(self, subject: Tried) -> bool:
+        """Whether its run, or its task in another run, has a live pod."""
+        keys = _keys(subject)
+        return bool(self.ledger.used(keys["run"]) or self.ledger.used(keys["task"]))
+
     def give_up(self, subject: Tried) -> None:
         key = Key.of(subject)
         if self.ledger.leave(key) and not self._granting:

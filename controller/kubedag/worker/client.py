@@ -8,7 +8,8 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
+    from typing import Any
 
 _CONNECT_SECONDS = 3
 _ANSWER_SECONDS = 30
@@ -30,6 +31,7 @@ class Client:
         authority = url.split("/")[2]
         host, port = authority.rsplit(":", 1) if ":" in authority.split("]")[-1] else (authority, "80")
         self._address = (host.strip("[]").encode(), int(port))  # as bytes, the name needs no IDNA codec
+        self._found: Sequence[tuple[Any, ...]] = []
         self._headers = f"Host: {authority}\r\nAuthorization: Bearer {ticket}:{os.urandom(16).hex()}\r\n"
 
     def call(self, verb: str, body: bytes = b"", on_error: Callable[[OSError], None] | None = None) -> bytearray:
@@ -70,7 +72,9 @@ class Client:
 
     def _connect(self) -> _socket.socket:
         problem = OSError("the name has no address")
-        for family, kind, _, _, address in _socket.getaddrinfo(*self._address, 0, _socket.SOCK_STREAM):
+        # The name is looked up again only after a failure.
+        found, self._found = self._found or _socket.getaddrinfo(*self._address, 0, _socket.SOCK_STREAM), []
+        for family, kind, _, _, address in found:
             link = _socket.socket(family, kind)
             link.settimeout(_CONNECT_SECONDS)
             try:
@@ -81,5 +85,6 @@ class Client:
             else:
                 link.settimeout(_ANSWER_SECONDS)
                 link.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
+                self._found = found
                 return link
         raise problem

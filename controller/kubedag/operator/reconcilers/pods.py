@@ -5,12 +5,15 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from kubedag.api.builtin import Pod
+from kubedag.api.dagrun import DagRun
 from kubedag.api.states import State
-from kubedag.api.tries import TryStatus
+from kubedag.api.taskinstance import Tried
 from kubedag.operator.context import Context
+from kubedag.operator.subscriptions import named_run_topic
 
 # A worker that has reported exits by itself.
 _EXITING = timedelta(seconds=30)
+_LINGERING = timedelta(seconds=60)
 _ATTACH_SECONDS = 2
 
 
@@ -33,17 +36,22 @@ async def reconcile(ctx: Context, pod: Pod) -> None:
             await asyncio.wait_for(follower.attached.wait(), _ATTACH_SECONDS if not follower.complete else 0)
     if pod.metadata.deletion_timestamp:
         return None
-    keep_until = _keep_until(ctx, pod, status, released=released)
+    keep_until = _keep_until(ctx, pod, run, owner, released=released)
     return ctx.wake_at(pod, keep_until) if keep_until and ctx.now() < keep_until else await ctx.cluster.api.delete(pod)
 
 
-def _keep_until(ctx: Context, pod: Pod, status: TryStatus, *, released: bool) -> datetime | None:
+def _keep_until(ctx: Context, pod: Pod, run: DagRun, owner: Tried, *, released: bool) -> datetime | None:
+    status = owner.status
     ended = next((each for each in reversed(status.history) if each.pod and each.pod.name == pod.name), None)
     if not pod.stopped:
         since = (ended and ended.end_date) or status.attempt_start
         return since + _EXITING if released and since else None
     # A sidecar that never exits would keep its resources for as long as the pod is kept.
     sidecar_runs = any(each.state.running for each in pod.status.container_statuses)
-    if ended and ended.end_date and ended.state is State.FAILED and not sidecar_runs:
+    if not (ended and ended.end_date) or sidecar_runs:
+        return None
+    if ended.state is State.FAILED:
         return ended.end_date + ctx.settings.keep_failed_pods
-    return None
+    # Removing a pod is work for the kubelet and the API server, which the pods that are starting need more.
+    ctx.subscriptions.add(pod, named_run_topic(run.namespace, run.name))
+    return ended.end_date + _LINGERING if ctx.slots.has_busy_kin(owner) else None

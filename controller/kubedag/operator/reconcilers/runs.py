@@ -3,7 +3,7 @@
 from kubedag.api import names
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun, DagRunStatus
-from kubedag.api.states import RunState
+from kubedag.api.states import RunState, RunType
 from kubedag.core import runs
 from kubedag.core.problems import InvalidDag
 from kubedag.core.run_lines import NOT_DUE
@@ -86,6 +86,10 @@ async def _adopt(ctx: Context, run: DagRun, dag: Dag) -> None:
 
 async def _accept(ctx: Context, run: DagRun, dag: Dag | None) -> None:
     ctx.subscriptions.add(run, dag_topic(run.namespace, run.spec.dag))
+    if dag and run.run_type is RunType.MANUAL:
+        # Its Dag may have been applied just before it, and the two watches keep no order between them.
+        await ctx.cluster.refresh(Dag, dag.namespace, dag.name)
+        dag = ctx.cache.dag_of(run)
     if dag is None:
         message = f"There is no Dag named {run.spec.dag!r} in this namespace. The run starts once there is."
         return await _keep_queued(ctx, run, "DagNotFound", message)
