@@ -15,8 +15,13 @@ T = TypeVar("T")
 
 
 async def _off_loop(work: Callable[[], T]) -> T:
+    running = asyncio.get_running_loop().run_in_executor(None, work)
     try:
-        return await asyncio.to_thread(work)
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        # A thread cannot be stopped, and must not go on writing after its caller has shut down.
+        await asyncio.gather(running, return_exceptions=True)
+        raise
     except OSError as error:
         raise StoreError(f"the store failed: {error.strerror}") from error
 
