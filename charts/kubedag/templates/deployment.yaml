@@ -100,7 +100,12 @@ spec:
           ports:
             - {name: http, containerPort: 8081}
           env:
-            {{- include "kubedag.env" (merge (dict "SERVER_PORT" 8081 "SERVER_ROOT_PATH" .Values.server.rootPath) $shared) | trim | nindent 12 }}
+            {{- include "kubedag.env" (merge (dict
+              "SERVER_PORT" 8081
+              "SERVER_ROOT_PATH" .Values.server.rootPath
+              "LOG_LEVEL" .Values.logLevel
+              "LOG_FORMAT" .Values.logFormat
+            ) $shared) | trim | nindent 12 }}
             {{- with .Values.server.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

@@ -4,14 +4,12 @@ import gc
 import logging
 
 import uvloop
-from pythonjsonlogger.json import JsonFormatter
 
 from kubedag.kube import KubeApi
+from kubedag.operator.own_log import start_logging
 from kubedag.operator.replica import Replica
 from kubedag.operator.settings import Settings
 from kubedag.store.settings import open_store
-
-_FIELDS = "%(asctime)s %(levelname)s %(name)s %(message)s"
 
 
 async def serve(settings: Settings) -> None:
@@ -23,12 +21,8 @@ async def serve(settings: Settings) -> None:
 
 
 def main() -> None:
-    settings, handler = Settings(), logging.StreamHandler()
-    if settings.log_format == "json":
-        renamed = {"asctime": "time", "levelname": "level", "name": "logger"}
-        handler.setFormatter(JsonFormatter(_FIELDS, "%Y-%m-%dT%H:%M:%S%z", rename_fields=renamed))
-    logging.basicConfig(level=settings.log_level.upper(), format=_FIELDS, handlers=[handler])
-    logging.captureWarnings(True)
+    settings = Settings()
+    start_logging(settings.log_level, settings.log_format)
     logging.getLogger("kopf").setLevel(logging.WARNING)
     # The cache is many small objects with no cycles, which the collector would go through again and again.
     gc.freeze()

@@ -1,22 +1,23 @@
 """`python -m kubedag.server`"""
 
-import logging
 import warnings
 
 import uvicorn
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
+from kubedag.operator.own_log import start_logging
 from kubedag.server.app import create_app
 from kubedag.server.settings import Settings
 
-logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s %(message)s")
+settings = Settings()
+start_logging(settings.log_level, settings.log_format)
 # FastAPI causes this one and hides it, but not for a model that is built at its first use, as the specs are.
 warnings.simplefilter("ignore", UnsupportedFieldAttributeWarning)
-settings = Settings()
 uvicorn.run(
     create_app(settings),
     host=settings.server_host,
     port=settings.server_port,
+    log_config=None,
     access_log=False,
     server_header=False,
     timeout_graceful_shutdown=1,  # event streams never end by themselves

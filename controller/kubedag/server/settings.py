@@ -1,5 +1,6 @@
 """The server's settings. The chart gives them as environment variables."""
 
+from kubedag.operator.own_log import LogFormat
 from kubedag.store.settings import StoreSettings
 
 
@@ -10,3 +11,13 @@ class Settings(StoreSettings):
     server_root_path: str = ""
     # Empty means all.
     namespaces: list[str] = []
+    log_level: str = "INFO"
+    log_format: LogFormat = "json"
+
+    @property
+    def scopes(self) -> list[str]:
+        """What to watch: namespaces, or the empty text for all."""
+        return self.namespaces or [""]
+
+    def watches(self, namespace: str) -> bool:
+        return not self.namespaces or namespace in self.namespaces
