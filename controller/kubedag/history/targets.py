@@ -128,11 +128,8 @@ class _Search:
         self._visited.add(run.key)
         latest = change.action == "clear" and self._spec.run_on_latest_version
         if run.status.revision is None:  # it was refused or has not begun, so it has no instances
-            self.found += (
-                [Target(run, change, False, [])]
-                if change.action == "end" or (change.action == "clear" and run.finished)
-                else []
-            )
+            if change.action == "end" or (change.action == "clear" and run.finished):
+                self.found.append(Target(run, change, False, []))
             return
         plan = await self._plan(run, latest=latest)
         effect = selection.effect(plan, change, await self._history.plan(run) if latest else None)

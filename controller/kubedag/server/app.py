@@ -28,8 +28,7 @@ def create_app(settings: Settings) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Backend]]:
         api = await KubeApi.connect(in_cluster="KUBERNETES_SERVICE_HOST" in os.environ)
         store = open_store(settings)
-        backend = Backend(settings, Reviewer(api), store, Mirror(api, ArchiveReader(store), settings.namespaces))
-        backend.mirror.start()
+        backend = Backend(settings, Reviewer(api), store, Mirror(api, ArchiveReader(store), settings.scopes))
         try:
             yield {"backend": backend}
         finally:
@@ -52,7 +51,7 @@ def create_app(settings: Settings) -> FastAPI:
 
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.include_router(session_routes.router)
-    app.include_router(ui.overview.router)
+    app.include_router(ui.everywhere)
     for router in (store_routes.router, ui.router, v2.router):
         app.include_router(router, prefix="/namespaces/{namespace}")
     return app

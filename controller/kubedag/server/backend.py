@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Annotated
 
+from cachetools import LRUCache
 from fastapi import Depends, HTTPException, Path, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from kubedag.api.dag import Dag
+from kubedag.client.remote import TOKEN_HEADER
 from kubedag.history.plans import Plans
 from kubedag.history.renderer import Renderer
 from kubedag.server.access import Caller, Reviewer, unauthorized
@@ -19,6 +21,9 @@ from kubedag.server.settings import Settings
 from kubedag.store.base import StoreReader
 
 NAMESPACE = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+_COLUMN_BYTES = 16 * 1024 * 1024
+# A column of the grid as JSON, after what it is true of.
+Column = tuple[object, bytes]
 
 
 @dataclass
@@ -30,6 +35,10 @@ class Backend:
     plans: Plans = field(default_factory=Plans)
     renderer: Renderer = field(default_factory=Renderer)
     sessions: Sessions = field(default_factory=Sessions)
+    # By namespace and run.
+    columns: LRUCache[tuple[str, str], Column] = field(
+        default_factory=lambda: LRUCache(_COLUMN_BYTES, getsizeof=lambda column: len(column[1]) + 200)
+    )
 
 
 async def _backend(request: Request) -> Backend:
@@ -45,7 +54,7 @@ async def _caller(
     request: Request, backend: TheBackend, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> Caller:
     # The API server's service proxy drops Authorization.
-    token = request.headers.get("X-Kubedag-Token") or (bearer.credentials if bearer else None)
+    token = request.headers.get(TOKEN_HEADER) or (bearer.credentials if bearer else None)
     token = token or backend.sessions.token(request)
     if not token:
         raise unauthorized("Give a Kubernetes token in the header `Authorization: Bearer TOKEN`.")
@@ -63,7 +72,7 @@ def client_for(backend: Backend, caller: Caller, namespace: str) -> CallerClient
 async def _client(
     namespace: Annotated[str, Path(pattern=NAMESPACE, include_in_schema=False)], backend: TheBackend, caller: TheCaller
 ) -> CallerClient:
-    if backend.settings.namespaces and namespace not in backend.settings.namespaces:
+    if not backend.settings.watches(namespace):
         message = f"kubedag does not watch namespace {namespace}; add it to the chart's `namespaces`"
         raise HTTPException(HTTPStatus.NOT_FOUND, message)
     return client_for(backend, caller, namespace)

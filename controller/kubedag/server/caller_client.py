@@ -1,6 +1,7 @@
 """The client layer for one request. It has the caller's token, and shares two caches with other requests."""
 
 from kubedag.api.dag import Dag
+from kubedag.api.dagrun import DagRun
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.client.client import Client
 from kubedag.client.objects import ClusterObjects, T
@@ -9,6 +10,7 @@ from kubedag.history.plans import Plans
 from kubedag.history.reader import History
 from kubedag.kube import path_of
 from kubedag.server.access import Caller, Right
+from kubedag.server.final_instances import FinalInstances
 from kubedag.server.guarded_store import GuardedStore
 from kubedag.server.mirror import Mirror, Mirrored
 from kubedag.store.archive import ArchiveReader
@@ -22,6 +24,9 @@ class CallerClient(Client):
         # For a page, which loads again at each change that the mirror sees. A list that must be up to the moment can
         # make the API server read the whole namespace from etcd.
         self.may_lag = False
+        # For a pass over many runs, and over many Dags. Asking for each would take time in the square of their number.
+        self.reads_many_runs = self.reads_many_dags = False
+        self.final_instances = FinalInstances(store)
         self.objects = _Objects(self)
         # Every route gets a Dag with the caller's token before it asks for a plan of it.
         self.history = History(self.objects, ArchiveReader(store), plans)
@@ -36,6 +41,14 @@ class CallerClient(Client):
         """For its `log` or `xcoms`, before a stream begins, and for XComs that are small enough to skip the store."""
         await self.caller.require(self.namespace, Right("get", f"taskinstances/{part}", instance.name))
 
+    async def run(self, dag: Dag, name_or_id: str) -> DagRun:
+        """Finding an id among the objects can make the API server read all the namespace's runs."""
+        if (name := self.mirror.run_name(dag, name_or_id)) != name_or_id:
+            found = await self.objects.run(self.namespace, name)
+            if found and (found.spec.dag, found.status.run_id) == (dag.name, name_or_id):
+                return found
+        return await super().run(dag, name_or_id)
+
     async def mirrored_dags(self) -> list[Mirrored]:
         await self.require("list", "dags")
         await self.mirror.ready()
@@ -46,13 +59,14 @@ class _Objects(ClusterObjects):
     def __init__(self, client: CallerClient) -> None:
         super().__init__(client.api)
         self._client = client
+        self._runs_by_dag: dict[str, list[DagRun]] | None = None
 
     async def select(self, kind: type[T], namespace: str, fields: dict[str, str | None] | None = None) -> list[T]:
         if not self._client.may_lag:
             return await super().select(kind, namespace, fields)
         query = {
             "fieldSelector": field_selector(fields or {}),
-            "resourceVersion": self._client.mirror.version(kind, namespace),
+            "resourceVersion": self._client.mirror.changes.version(kind, namespace),
             "resourceVersionMatch": "NotOlderThan",
         }
         listed = await self._api.request("GET", path_of(kind, namespace), query=query)
@@ -60,3 +74,17 @@ class _Objects(ClusterObjects):
 
     async def dags(self, namespace: str) -> list[Dag]:
         return [each.dag for each in await self._client.mirrored_dags()]
+
+    async def runs(self, namespace: str, dag: str) -> list[DagRun]:
+        if not self._client.reads_many_dags:
+            return await super().runs(namespace, dag)
+        if self._runs_by_dag is None:
+            listed, self._runs_by_dag = await self.select(DagRun, namespace), {}
+            for run in listed:
+                self._runs_by_dag.setdefault(run.spec.dag, []).append(run)
+        return self._runs_by_dag.get(dag, [])
+
+    async def instances(self, run: DagRun, task_id: str | None = None) -> list[TaskInstance]:
+        if self._client.reads_many_runs and (final := await self._client.final_instances.of(run)):
+            return [TaskInstance.model_validate(each) for each in final if task_id in (None, each["spec"]["taskId"])]
+        return await super().instances(run, task_id)

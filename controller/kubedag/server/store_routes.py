@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import StreamingResponse
 
+from kubedag.client.remote import MISSING_HEADER
 from kubedag.server.backend import TheClient
 
 router = APIRouter(prefix="/store", include_in_schema=False)
@@ -24,7 +25,7 @@ async def list_folder(client: TheClient, folder: str) -> dict[str, int]:
 async def read_key(client: TheClient, key: str, start: Size = 0, limit: Size = _LARGEST) -> StreamingResponse:
     first = await client.store.read(key, start, min(limit, _CHUNK))
     if first is None:
-        raise HTTPException(HTTPStatus.NOT_FOUND, f"the store has no {key}", headers={"X-Kubedag-Missing": "1"})
+        raise HTTPException(HTTPStatus.NOT_FOUND, f"the store has no {key}", headers={MISSING_HEADER: "1"})
 
     async def chunks(chunk: bytes) -> AsyncIterator[bytes]:
         sent = len(chunk)

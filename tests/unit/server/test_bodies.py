@@ -12,7 +12,7 @@ CLEAR = {"action": "clear", "dag": "d"}
 
 @pytest.mark.parametrize("choice", [{"taskIds": []}, {"mapIndexes": []}, {"taskRegex": ""}, {"dagRun": ""}])
 def test_an_empty_choice_on_a_page_does_not_select_everything(choice):
-    with pytest.raises(ValidationError, match="would select everything"):
+    with pytest.raises(ValidationError, match="is empty"):
         Change.model_validate(CLEAR | choice)
 
 

@@ -3,9 +3,8 @@
 from fastapi import APIRouter, Depends
 
 from kubedag.server.backend import TheClient
-from kubedag.server.ui import acts, dag, grid, overview, task
+from kubedag.server.ui import acts, dag, events, grid, overview, task
 
-__all__ = ["overview", "router"]
 _DAG = "/ui/dags/{dag_id}"
 
 
@@ -13,6 +12,11 @@ async def _allow_lag(client: TheClient) -> None:
     client.may_lag = True
 
 
+everywhere = APIRouter(prefix="/ui")
+everywhere.include_router(overview.router)
+everywhere.include_router(events.router)
+
+# Under a namespace's base URL.
 router = APIRouter()
 router.include_router(acts.router, prefix=_DAG)
 for _view in (dag, grid, task):

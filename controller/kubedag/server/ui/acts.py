@@ -8,6 +8,7 @@ from pydantic import model_validator
 from kubedag.api.backfill import BackfillSpec
 from kubedag.api.base import Json, Spec
 from kubedag.api.request import AnswerSpec, RequestSpec
+from kubedag.history.targets import check_fields
 from kubedag.server.backend import TheClient, TheDag
 
 router = APIRouter()
@@ -24,16 +25,8 @@ class Trigger(Spec):
 class Change(RequestSpec):
     @model_validator(mode="after")
     def _check_choices(self) -> Self:
-        for name in self.model_fields_set & {
-            "task_ids",
-            "task_regex",
-            "map_indexes",
-            "dag_run",
-            "start_date",
-            "end_date",
-        }:
-            if getattr(self, name) in ([], ""):
-                raise ValueError(f"an empty {name} would select everything; leave it out if that is meant")
+        # The Request would be written without an empty choice, and then mean everything.
+        check_fields(self)
         return self
 
 

@@ -1,27 +1,25 @@
-"""The pages that span namespaces, and the stream that keeps every page live."""
+"""The pages that span namespaces."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
+from collections.abc import Callable
+from functools import partial
+from itertools import zip_longest
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, HTTPException, Query
-from fastapi.responses import StreamingResponse
+from fastapi import APIRouter, Depends, Query
 
 from kubedag.api.base import Json
 from kubedag.api.states import State
 from kubedag.api.taskinstance import TaskInstance
-from kubedag.kube import ApiError
+from kubedag.concurrency import several_at_once
 from kubedag.server.access import Right
 from kubedag.server.backend import TheBackend, TheCaller, client_for
 from kubedag.server.caller_client import CallerClient
 from kubedag.server.mirror import RECENT_RUNS, Glance
 from kubedag.server.ui import describe
 
-router = APIRouter(prefix="/ui")
+router = APIRouter()
 
-_KEEP_ALIVE_SECONDS = 20
-_GATHER_SECONDS = 0.2
 _MOST_QUESTIONS = 200
 Tab = Literal["all", "running", "failed", "paused", "invalid"]
 _TABS: dict[Tab, Callable[[Json, list[Glance]], object]] = {
@@ -69,16 +67,18 @@ async def dags(
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=0, le=1000)] = 50,
 ) -> Json:
+    def matches(dag: Json) -> bool:
+        words = f"{dag['id']} {dag['name']} {dag['owner'] or ''} {dag['description'] or ''}".casefold()
+        return (not tag or tag in dag["tags"]) and all(word in words for word in search.casefold().split())
+
     tags: set[str] = set()
     found: list[tuple[Json, list[Glance], CallerClient]] = []
     for client in (each for each in clients if namespace in ("", each.namespace)):
-        with_runs = await client.may("list", "dagruns")
-        for mirrored in await client.mirrored_dags():
-            dag = mirrored.derive(describe.dag)
-            tags.update(dag["tags"])
-            words = f"{dag['id']} {dag['name']} {dag['owner'] or ''} {dag['description'] or ''}".casefold()
-            if (not tag or tag in dag["tags"]) and all(word in words for word in search.casefold().split()):
-                found.append((dag, await client.mirror.recent_runs(mirrored.dag) if with_runs else [], client))
+        mirrored = await client.mirrored_dags()
+        tags.update(name for each in mirrored for name in each.derive(describe.dag)["tags"])
+        chosen = [each for each in mirrored if matches(each.derive(describe.dag))]
+        recent = await client.mirror.recent_runs(chosen) if await client.may("list", "dagruns") else []
+        found += [(each.derive(describe.dag), runs or [], client) for each, runs in zip_longest(chosen, recent)]
     by_tab = {name: [each for each in found if belongs(*each[:2])] for name, belongs in _TABS.items()}
     page = sorted(by_tab[tab], key=lambda each: (each[0]["id"], each[0]["namespace"]))[offset : offset + limit]
     rights = {client: await describe.rights(client) for client in {client for *_, client in page}}
@@ -92,17 +92,21 @@ async def dags(
     }
 
 
+async def _question(client: CallerClient, instance: TaskInstance) -> Json | None:
+    run = await client.objects.run(client.namespace, instance.spec.dag_run)
+    if run and await client.caller.may(client.namespace, Right("get", "dags", run.spec.dag)):
+        return await describe.question(client, instance, await client.history.plan(run))
+    return None
+
+
 @router.get("/questions")
 async def questions(clients: Visible) -> list[Json]:
     """The oldest first."""
-    found = []
+    found: list[Json | None] = []
     for client in await _asking(clients):
         client.may_lag = True
         asking = await client.objects.select(TaskInstance, client.namespace, {"status.state": State.AWAITING_INPUT})
-        for instance in asking[:_MOST_QUESTIONS]:
-            run = await client.objects.run(client.namespace, instance.spec.dag_run)
-            if run and await client.caller.may(client.namespace, Right("get", "dags", run.spec.dag)):
-                found.append(await describe.question(client, instance, await client.history.plan(run)))
+        found += await several_at_once(partial(_question, client), asking[:_MOST_QUESTIONS])
     return sorted(filter(None, found), key=lambda question: str(question["since"]))
 
 
@@ -110,28 +114,3 @@ async def questions(clients: Visible) -> list[Json]:
 async def pools(clients: Visible) -> list[Json]:
     allowed = [client for client in clients if await client.may("list", "pools")]
     return [pool.to_json() for client in allowed for pool in await client.pools()]
-
-
-@router.get("/events")
-async def events(
-    backend: TheBackend, caller: TheCaller, namespace: str | None = None, dag: str | None = None
-) -> StreamingResponse:
-    """Says that something has changed, and not what. It is silent about what the caller may not list."""
-    await backend.mirror.ready()
-
-    async def stream() -> AsyncIterator[str]:
-        with backend.mirror.listen(namespace, dag) as listener, suppress(HTTPException, ApiError):
-            yield "data: changed\n\n"
-            while True:
-                try:
-                    await asyncio.wait_for(listener.woken.wait(), _KEEP_ALIVE_SECONDS)
-                except TimeoutError:
-                    await backend.reviewer.user(caller.token)
-                    yield ": still here\n\n"
-                listener.woken.clear()
-                changes, listener.changes = listener.changes, set()
-                if any([await caller.may(where, Right("list", plural)) for where, plural in changes]):
-                    yield "data: changed\n\n"
-                await asyncio.sleep(_GATHER_SECONDS)
-
-    return StreamingResponse(stream(), media_type="text/event-stream")

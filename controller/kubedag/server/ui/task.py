@@ -18,8 +18,10 @@ from kubedag.server.backend import TheBackend, TheClient
 from kubedag.server.ui import describe
 from kubedag.server.ui.dag import TheRun
 from kubedag.store.logs import TryLog
+from kubedag.store.xcoms import pieces
 
 router = APIRouter()
+# Less than the first of a value's `pieces`.
 _XCOM_BYTES_SHOWN = 16 * 1024
 _MOST_BLOCKERS = 12
 
@@ -61,7 +63,9 @@ async def _details(client: TheClient, run: DagRun, plan: Plan, instance: TaskIns
         | describe.instance(instance)
         | {"name": instance.name, "tries": tries, "xcoms": None},
         "holdup": holdup if holdup != status.message else None,
-        "blockers": [describe.instance(each) for each in await _blockers(client, run, plan, instance)],
+        "blockers": [
+            describe.instance(each) for each in (await _blockers(client, run, plan, instance))[:_MOST_BLOCKERS]
+        ],
         "question": await describe.question(client, instance, plan),
         "settings": task
         and {
@@ -83,12 +87,10 @@ async def _blockers(client: TheClient, run: DagRun, plan: Plan, instance: TaskIn
     others = await client.instances(run)
     if state is State.NONE:
         unfinished = set(waiting.unfinished_upstream(plan, instance, others))
-        return [each for each in others if each.spec.task_id in unfinished and not each.status.end_date][
-            :_MOST_BLOCKERS
-        ]
+        return [each for each in others if each.spec.task_id in unfinished and not each.status.end_date]
     above = plan.graph.ancestors([task])
     failed = [each for each in others if each.spec.task_id in above and each.status.state in FAILURES]
-    return ([each for each in failed if each.status.state is State.FAILED] or failed)[:_MOST_BLOCKERS]
+    return [each for each in failed if each.status.state is State.FAILED] or failed
 
 
 @router.get("/rendered")
@@ -102,7 +104,7 @@ async def xcoms(client: TheClient, run: TheRun, instance: TheInstance) -> list[J
     await client.require_part(instance, "xcoms")
     found = []
     for xcom in instance.status.xcoms:
-        text = await client.xcom(run, instance, xcom.key)
+        text = await anext(pieces(client.store, run, instance.name, xcom))
         shown = text[:_XCOM_BYTES_SHOWN]
         found.append({"key": xcom.key, "text": shown.decode(errors="replace"), "cut": len(shown) < len(text)})
     return found

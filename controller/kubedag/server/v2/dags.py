@@ -79,7 +79,7 @@ class DAGResponse(Shape):
             timetable_periodic=summary.repeats(dag),
             is_backfillable=summary.repeats(dag),
             max_active_tasks=spec.get("maxActiveTasks", DagSpec.model_fields["max_active_tasks"].default),
-            max_active_runs=spec.get("maxActiveRuns", DagSpec.model_fields["max_active_runs"].default),
+            max_active_runs=dag.max_active_runs,
             has_task_concurrency_limits=any(key.startswith("maxActiveTis") for each in settings for key in each),
             next_dagrun_logical_date=upcoming.logical_date if upcoming else None,
             next_dagrun_data_interval_start=upcoming.data_interval.start if upcoming else None,
@@ -161,9 +161,8 @@ async def get_dags(client: TheClient, query: Annotated[DagQuery, Query()]) -> DA
     found = [each for each in await client.mirrored_dags() if query.admits(each.dag)]
     if wanted := query.last_dag_run_state:
         await client.require("list", "dagruns")
-        found = [
-            each for each in found if (runs := await client.mirror.recent_runs(each.dag)) and runs[-1].state == wanted
-        ]
+        recent = await client.mirror.recent_runs(found)
+        found = [each for each, runs in zip(found, recent, strict=True) if runs and runs[-1].state == wanted]
     page = Page(query, (each.derive(DAGResponse.of) for each in found))
     return DAGCollectionResponse(dags=page.items, total_entries=page.total)
 

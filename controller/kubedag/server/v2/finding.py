@@ -1,6 +1,7 @@
 """The runs and task instances that a path names."""
 
 from collections.abc import AsyncIterator, Callable
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import Depends
@@ -34,6 +35,7 @@ TheIndexedInstance = Annotated[TaskInstance, Depends(_indexed_instance)]
 
 
 async def _dags(client: TheClient, dag_id: str) -> list[Dag]:
+    client.reads_many_dags = dag_id == ANY
     return await client.dags() if dag_id == ANY else [await find_dag(client, dag_id)]
 
 
@@ -44,6 +46,7 @@ async def each_run(
     client: TheClient, dags: list[Dag], dag_run_id: str, where: Callable[[Entry], bool] = lambda _: True
 ) -> AsyncIterator[tuple[Dag, DagRun]]:
     """One at a time, because the archive may hold very many."""
+    client.reads_many_runs = dag_run_id == ANY
     for dag in dags:
         if dag_run_id == ANY:
             for pair in sorted(await client.history.index(dag.namespace, dag.name), key=lambda pair: pair[0]):
@@ -58,3 +61,11 @@ async def each_run(
 def run_id(run: DagRun) -> str:
     """Until the controller has given it one, a run goes by its name."""
     return run.status.run_id or run.spec.run_id or run.name
+
+
+def queued_at(run: DagRun) -> datetime:
+    return run.status.queued_at or run.logical_date
+
+
+def run_after(run: DagRun) -> datetime:
+    return run.status.run_after or queued_at(run)

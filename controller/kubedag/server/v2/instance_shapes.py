@@ -17,10 +17,11 @@ from kubedag.api.taskinstance import TaskInstance
 from kubedag.api.tries import Outcome
 from kubedag.client.client import Client
 from kubedag.core.plan import Plan
-from kubedag.server.v2.finding import run_id
+from kubedag.server.v2.finding import run_after, run_id
 from kubedag.server.v2.shapes import Shape, seconds_between
 from kubedag.server.v2.tasks import NO_POOL
-from kubedag.store.archive import Entry
+
+_BETWEEN_TRIES = (State.NONE, State.SCHEDULED, State.UP_FOR_RETRY)
 
 
 class TaskInstanceHistoryResponse(Shape):
@@ -86,6 +87,8 @@ class Describer:
 
     @classmethod
     async def of(cls, client: Client, dag: Dag, run: DagRun) -> Self:
+        if run.status.revision == dag.revision:  # which saves reading the Dag again
+            return cls(dag.dag_id, run, client.history.latest_plan(dag))
         return cls(dag.dag_id, run, await client.history.plan(run) if run.status.revision else None)
 
     def instance(self, instance: TaskInstance, rendered: Json | None = None) -> TaskInstanceResponse:
@@ -93,7 +96,7 @@ class Describer:
         return TaskInstanceResponse(
             **self._common(instance, instance.status),
             logical_date=self.run.status.logical_date,
-            run_after=self.run.status.run_after or Entry.of(self.run).queued_at,
+            run_after=run_after(self.run),
             retry_at=instance.status.next_try_at,
             rendered_map_index=str(index) if index >= 0 else None,
             rendered_fields=rendered or {},
@@ -132,6 +135,3 @@ class Describer:
             "operator_name": task and to_camel(task.kind),
             "executor_config": json.dumps(settings.executor_config.to_json() if settings.executor_config else {}),
         }
-
-
-_BETWEEN_TRIES = (State.NONE, State.SCHEDULED, State.UP_FOR_RETRY)

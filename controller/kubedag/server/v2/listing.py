@@ -6,6 +6,7 @@ import operator
 import re
 from collections.abc import Callable, Container, Iterable
 from functools import lru_cache, partial
+from itertools import islice
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import Field, field_validator
@@ -14,6 +15,7 @@ from kubedag.server.v2.shapes import Count, Given, Moment
 
 T = TypeVar("T")
 Pattern = Annotated[str | None, Field(max_length=250)]
+_BATCH = 500
 
 
 @lru_cache(64)
@@ -126,16 +128,24 @@ class Page(Generic[T]):
         self.add(items)
 
     def add(self, items: Iterable[T]) -> None:
-        found = self._query.matching(items)
-        self.total += len(found)
-        self._best += found
-        for field, reverse in reversed(self._query.order()):
-            self._best.sort(key=partial(_sort_key, field), reverse=reverse)
-        del self._best[self._query.offset + self._query.limit :]
+        coming = iter(items)
+        while batch := list(islice(coming, _BATCH)):
+            found = self._query.matching(batch)
+            self.total += len(found)
+            self._best += found
+            # Not after each batch, or a long page would be sorted once for each of many small ones.
+            if len(self._best) > 2 * (self._query.offset + self._query.limit):
+                self._trim()
 
     @property
     def items(self) -> list[T]:
+        self._trim()
         return self._best[self._query.offset :]
+
+    def _trim(self) -> None:
+        for field, reverse in reversed(self._query.order()):
+            self._best.sort(key=partial(_sort_key, field), reverse=reverse)
+        del self._best[self._query.offset + self._query.limit :]
 
 
 def _sort_key(field: str, item: object) -> tuple[bool, Any]:

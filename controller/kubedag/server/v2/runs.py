@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from http import HTTPStatus
+from itertools import chain
 from typing import Annotated, Literal, NamedTuple, Self
 
 from fastapi import APIRouter, Query
@@ -12,8 +13,9 @@ from kubedag.api.dag import Dag, DataInterval
 from kubedag.api.dagrun import DagRun
 from kubedag.api.request import RequestSpec
 from kubedag.api.states import RunState, RunType
+from kubedag.concurrency import several_at_once
 from kubedag.server.backend import TheClient, TheDag
-from kubedag.server.v2.finding import TheDags, TheRun, run_id
+from kubedag.server.v2.finding import TheDags, TheRun, queued_at, run_after, run_id
 from kubedag.server.v2.instance_shapes import TaskInstanceCollectionResponse
 from kubedag.server.v2.instances import change
 from kubedag.server.v2.listing import Page, Timed
@@ -50,7 +52,7 @@ class DAGRunResponse(Shape):
 
     @classmethod
     def of(cls, dag: Dag, run: DagRun) -> Self:
-        status, queued_at = run.status, Entry.of(run).queued_at
+        status = run.status
         return cls(
             dag_run_id=run_id(run),
             dag_id=dag.dag_id,
@@ -61,8 +63,8 @@ class DAGRunResponse(Shape):
             logical_date=status.logical_date,
             data_interval_start=status.data_interval.start if status.data_interval else None,
             data_interval_end=status.data_interval.end if status.data_interval else None,
-            run_after=status.run_after or queued_at,
-            queued_at=queued_at,
+            run_after=run_after(run),
+            queued_at=queued_at(run),
             start_date=status.start_date,
             end_date=status.end_date,
             duration=seconds_between(status.start_date, status.end_date),
@@ -155,12 +157,12 @@ async def get_dag_runs(
         for entry, run in await client.history.index(dag.namespace, dag.name)
     ]
 
+    async def describe(each: _Indexed) -> list[DAGRunResponse]:
+        runs = await client.history.load(client.namespace, each.dag.name, [each.pair])
+        return [DAGRunResponse.of(each.dag, run) for run in runs]
+
     async def load(wanted: list[_Indexed]) -> list[DAGRunResponse]:
-        return [
-            DAGRunResponse.of(each.dag, run)
-            for each in wanted
-            for run in await client.history.load(client.namespace, each.dag.name, [each.pair])
-        ]
+        return list(chain.from_iterable(await several_at_once(describe, wanted)))
 
     index.sort(key=lambda each: each.pair[0])
     if query.fields_used() <= set(_Indexed._fields):

@@ -10,10 +10,9 @@ from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.server.backend import TheClient, TheDag
-from kubedag.server.v2.finding import TheDags, TheInstance, TheRun, each_run, run_id
+from kubedag.server.v2.finding import TheDags, TheInstance, TheRun, each_run, queued_at, run_after, run_id
 from kubedag.server.v2.listing import Listing, Page, Pattern
 from kubedag.server.v2.shapes import ANY, TASK, Shape
-from kubedag.store.archive import Entry
 
 router = APIRouter(tags=["XCom"])
 
@@ -32,10 +31,9 @@ class XComResponse(Shape):
 
     @classmethod
     def of(cls, dag: Dag, run: DagRun, instance: TaskInstance, key: str) -> Self:
-        queued_at = Entry.of(run).queued_at
         return cls(
             key=key,
-            timestamp=instance.status.end_date or instance.status.start_date or queued_at,
+            timestamp=instance.status.end_date or instance.status.start_date or queued_at(run),
             dag_id=dag.dag_id,
             dag_display_name=dag.dag_id,
             run_id=run_id(run),
@@ -43,7 +41,7 @@ class XComResponse(Shape):
             task_display_name=instance.spec.task_id,
             map_index=instance.spec.map_index,
             logical_date=run.status.logical_date,
-            run_after=run.status.run_after or queued_at,
+            run_after=run_after(run),
         )
 
 

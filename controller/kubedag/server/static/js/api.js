@@ -1,6 +1,6 @@
 // Calls to the server.
 
-export class Failure extends Error {
+class Failure extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;

@@ -88,5 +88,5 @@ addEventListener("hashchange", navigate);
 addEventListener("refresh", refresh);
 addEventListener("redraw", draw);
 addEventListener("keydown", shortcut);
-setInterval(draw, 5000); // durations and "3m ago" go on by themselves
+setInterval(() => document.hidden || draw(), 5000); // durations and "3m ago" go on by themselves
 navigate();

@@ -1,7 +1,8 @@
 // Small parts that several views use.
 
 import { element, h } from "./dom.js";
-import { date, relative } from "./format.js";
+import { count, date, relative } from "./format.js";
+import { go, here } from "./route.js";
 
 export const words = (state) => (state === "none" ? "not started" : state.replaceAll("_", " "));
 
@@ -54,6 +55,13 @@ export function action(allowed, props, ...content) {
 export function iconButton(name, label, onclick) {
   return h("button.button.plain", { type: "button", "aria-label": label, title: label, onclick }, icon(name));
 }
+
+/** Goes to another page of a long list. */
+export function pageButton(text, offset, possible) {
+  return h("button.button", { disabled: !possible, onclick: () => go(here({ offset: Math.max(0, offset) || null })) }, text);
+}
+
+export const notShown = (amount) => amount > 0 && h("p.muted", {}, `${count(amount, "more instance")} not shown.`);
 
 export function search(label, value, onChange) {
   const oninput = (event) => onChange(event.target.value);

@@ -6,7 +6,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { duration, secondsBetween, shortDate } from "../format.js";
 import { dagLink, go, here, replace } from "../route.js";
-import { action, badge, empty, icon, mark, row, search, select, table, tabs, when } from "../widgets.js";
+import { action, badge, empty, icon, mark, pageButton, row, search, select, table, tabs, when } from "../widgets.js";
 
 const PAGE = 50;
 const TABS = { all: "All", running: "Running", failed: "Failed", paused: "Paused", invalid: "Invalid" };
@@ -69,10 +69,9 @@ function recentRuns(dag) {
 }
 
 function pager(offset, total) {
-  const step = (text, to, possible) => h("button.button", { disabled: !possible, onclick: () => go(here({ offset: to || null })) }, text);
   return (total > PAGE || offset > 0) && h("div.toolbar.pager", {},
     h("span.muted", {}, `${offset + 1}–${Math.min(offset + PAGE, total)} of ${total}`),
-    step("Previous", Math.max(0, offset - PAGE), offset > 0),
-    step("Next", offset + PAGE, offset + PAGE < total),
+    pageButton("Previous", offset - PAGE, offset > 0),
+    pageButton("Next", offset + PAGE, offset + PAGE < total),
   );
 }

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { count, duration, secondsBetween, shortDate } from "../format.js";
 import { go, here, replace, selecting } from "../route.js";
 import { foldButton, isOpen, label, overall, tree } from "../tree.js";
-import { badge, empty, search, select, words } from "../widgets.js";
+import { badge, empty, pageButton, search, select, words } from "../widgets.js";
 
 const PAGE = 25;
 const MOST_ROWS = 400;
@@ -37,12 +37,11 @@ function linker() {
 
 function toolbar(query, total) {
   const offset = Number(query.offset ?? 0);
-  const step = (text, to, possible) => h("button.button", { disabled: !possible, onclick: () => go(here({ offset: to || null })) }, text);
   return h("div.toolbar", {},
     search("Filter tasks", query.find, (find) => replace(here({ find }))),
     select("Runs to show", query.state ?? "", RUN_FILTERS, (state) => go(here({ state, offset: null }))),
     h("span.muted", {}, count(total, "run")),
-    (total > PAGE || offset > 0) && [step("Older", offset + PAGE, offset + PAGE < total), step("Newer", Math.max(0, offset - PAGE), offset > 0)],
+    (total > PAGE || offset > 0) && [pageButton("Older", offset + PAGE, offset + PAGE < total), pageButton("Newer", offset - PAGE, offset > 0)],
   );
 }
 

@@ -2,10 +2,10 @@
 
 import { changeButtons } from "../actions/change.js";
 import { h } from "../dom.js";
-import { count, date, duration, instanceName, secondsBetween } from "../format.js";
+import { date, duration, instanceName, secondsBetween } from "../format.js";
 import { dagLink, here, selecting } from "../route.js";
 import { byUrgency } from "../tree.js";
-import { badge, code, facts, notice, row, table } from "../widgets.js";
+import { badge, code, facts, notice, notShown, row, table } from "../widgets.js";
 
 const MOST_ROWS = 200;
 
@@ -41,5 +41,5 @@ export function instanceTable(run, instances) {
   );
   return instances.length > 0 && h("div", {},
     table(["Task", "State", "Duration"], instances.toSorted(byUrgency).slice(0, MOST_ROWS).map(instanceRow)),
-    instances.length > MOST_ROWS && h("p.muted", {}, `${count(instances.length - MOST_ROWS, "more instance")} not shown.`));
+    notShown(instances.length - MOST_ROWS));
 }

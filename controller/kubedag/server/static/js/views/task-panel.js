@@ -65,9 +65,11 @@ function current(dag, { run, instance, blockers, holdup }) {
     other);
 }
 
+const partUrl = (dag, run, { task, index }, part, more) => withQuery(`${dagUrl(dag)}/${part}`, { run: run.name, task, index, ...more });
+
 function log(dag, { run, instance }, chosen) {
   if (!chosen) return empty("No log yet", "The task has not started.");
-  const download = withQuery(`${dagUrl(dag)}/log`, { run: run.name, task: instance.task, index: instance.index, try: chosen.tryNumber });
+  const download = partUrl(dag, run, instance, "log", { try: chosen.tryNumber });
   return logView({ namespace: dag.namespace, folder: chosen.logFolder, download, growing: !chosen.endDate });
 }
 
@@ -112,7 +114,7 @@ function rendered(dag, { more }) {
 }
 
 function xcoms(dag, { run, instance, more }) {
-  const whole = (key) => withQuery(`${dagUrl(dag)}/xcom`, { run: run.name, task: instance.task, index: instance.index, key });
+  const whole = (key) => partUrl(dag, run, instance, "xcom", { key });
   const section = ({ key, text, cut }) => [key, code(text), cut && h("a", { href: whole(key), download: `${key}.json` }, "Only the beginning is shown. Download it all")];
   return more.length ? sections(more.map(section)) : empty("No XComs", "The latest try has left no values.");
 }

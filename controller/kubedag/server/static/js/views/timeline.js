@@ -1,9 +1,9 @@
 // Where the time of one run went.
 
 import { h } from "../dom.js";
-import { count, duration, instanceName } from "../format.js";
+import { duration, instanceName } from "../format.js";
 import { here, selecting } from "../route.js";
-import { empty, mark, words } from "../widgets.js";
+import { empty, mark, notShown, words } from "../widgets.js";
 
 const MOST_ROWS = 500;
 const TICK_SECONDS = [0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 604800];
@@ -46,7 +46,7 @@ export function timeline({ shown }, query, runPicker) {
           h("th.number", {}, "Waited"),
           h("th.number", {}, "Ran"))),
         h("tbody", {}, rows.slice(0, MOST_ROWS).map(line))),
-      rows.length > MOST_ROWS && h("p.muted", {}, `${count(rows.length - MOST_ROWS, "more instance")} not shown.`)),
+      notShown(rows.length - MOST_ROWS)),
     h("footer.legend", {}, Object.entries(PHASES).map(([phase, text]) => h("span.line.muted", {}, h(`span.span.${phase}`, {}), text))),
   ];
 }
