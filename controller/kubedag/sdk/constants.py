@@ -1,61 +1,18 @@
 """Airflow's enumerations."""
 
-from __future__ import annotations
+from enum import IntEnum
 
-from enum import Enum, IntEnum
+from kubedag.worker.states import RunState, State, StrEnum, TriggerRule
 
+__all__ = ["DagRunState", "State", "TaskInstanceState", "TriggerRule", "WeekDay", "WeightRule"]
 
-class _Word(str, Enum):
-    def __str__(self) -> str:
-        return str(self.value)
-
-
-class TriggerRule(_Word):
-    ALL_SUCCESS = "all_success"
-    ALL_FAILED = "all_failed"
-    ALL_DONE = "all_done"
-    ALL_DONE_MIN_ONE_SUCCESS = "all_done_min_one_success"
-    ALL_DONE_SETUP_SUCCESS = "all_done_setup_success"
-    ALL_SKIPPED = "all_skipped"
-    ONE_SUCCESS = "one_success"
-    ONE_FAILED = "one_failed"
-    ONE_DONE = "one_done"
-    NONE_FAILED = "none_failed"
-    NONE_FAILED_MIN_ONE_SUCCESS = "none_failed_min_one_success"
-    NONE_SKIPPED = "none_skipped"
-    ALWAYS = "always"
-    # Airflow 2's older names.
-    DUMMY = "always"
-    NONE_FAILED_OR_SKIPPED = "none_failed_min_one_success"
+TaskInstanceState, DagRunState = State, RunState
+# Airflow 2's older names. As members, they would be listed in the manifest's schema.
+TriggerRule.DUMMY = TriggerRule.ALWAYS  # type: ignore[attr-defined]
+TriggerRule.NONE_FAILED_OR_SKIPPED = TriggerRule.NONE_FAILED_MIN_ONE_SUCCESS  # type: ignore[attr-defined]
 
 
-class TaskInstanceState(_Word):
-    SCHEDULED = "scheduled"
-    QUEUED = "queued"
-    RUNNING = "running"
-    SUCCESS = "success"
-    RESTARTING = "restarting"
-    FAILED = "failed"
-    SKIPPED = "skipped"
-    UPSTREAM_FAILED = "upstream_failed"
-    UP_FOR_RETRY = "up_for_retry"
-    UP_FOR_RESCHEDULE = "up_for_reschedule"
-    DEFERRED = "deferred"
-    AWAITING_INPUT = "awaiting_input"
-    REMOVED = "removed"
-
-
-State = TaskInstanceState
-
-
-class DagRunState(_Word):
-    QUEUED = "queued"
-    RUNNING = "running"
-    SUCCESS = "success"
-    FAILED = "failed"
-
-
-class WeightRule(_Word):
+class WeightRule(StrEnum):
     DOWNSTREAM = "downstream"
     UPSTREAM = "upstream"
     ABSOLUTE = "absolute"
