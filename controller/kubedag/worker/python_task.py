@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import logging
 import sys
 from collections.abc import Mapping
 
-from kubedag.worker import signatures, templates, user_code
+from kubedag.worker import signatures, slow_imports, templates, user_code
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,12 +17,19 @@ if TYPE_CHECKING:
 
 
 def start_logging() -> None:
-    logging.basicConfig(stream=sys.stdout, level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    def configure() -> None:
+        import logging
+
+        logging.basicConfig(stream=log, level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+
+    log = sys.stdout  # the task may have redirected it by then
+    slow_imports.after_import("logging", configure)
 
 
 def prepare(python: Python, context: Context) -> Callable[[], Any]:
     """Loads the function and works out its arguments. A sensor calls the result again for each poke."""
     start_logging()
+    slow_imports.defer_pendulums_parser()
     function = _function(python)
     args = templates.render(python["args"], context)
     kwargs = templates.render(python["kwargs"], context)

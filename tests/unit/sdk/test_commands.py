@@ -142,12 +142,32 @@ def test_a_task_loads_no_heavy_library_unless_its_file_does(write, kubedag):
 
         @task
         def look(earlier):
-            print("loaded:", sorted({"inspect", "jinja2", "pendulum", "pydantic", "typing"} & sys.modules.keys()))
+            heavy = {"inspect", "jinja2", "logging", "pendulum", "pydantic", "typing"}
+            print("loaded:", sorted(heavy & sys.modules.keys()))
 
         with DAG("d"):
             look(look(1))
     """
     assert "look__1 | loaded: []" in kubedag("dags", "test", "-f", write("flow.py", source)).stderr
+
+
+def test_what_a_task_is_spared_still_works_when_it_is_used(ran):
+    run = ran("""
+        import sys
+        import pendulum
+
+        @task
+        def late():
+            print("spared:", {"dateutil.parser", "logging"}.isdisjoint(sys.modules))
+            import logging
+            logging.getLogger("mine").info(pendulum.parse("2 March 2024", strict=False).date())
+            from dateutil import parser
+            print("real:", parser is sys.modules["dateutil.parser"])
+
+        with DAG("d"):
+            late()
+    """)
+    assert all(said in run.log for said in ("spared: True", "INFO mine: 2024-03-02", "real: True")), run.log
 
 
 def test_every_name_of_the_sdk_exists():
