@@ -9,7 +9,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Collection, Mapping
     from typing import Any, ClassVar, TypeVar, dataclass_transform
 
     T = TypeVar("T")
@@ -34,6 +34,12 @@ def arguments(cls: type[T]) -> type[T]:
 
 def declared(cls: type) -> list[str]:
     return [name for base in cls.__mro__ for name in vars(base).get("_own_arguments", ())]
+
+
+def templated_names(owner: Any) -> Collection[str]:
+    """`template_fields = ("sql")` is a common slip, which Airflow forgives."""
+    fields: Collection[str] = owner.template_fields
+    return [fields] if isinstance(fields, str) else fields
 
 
 class Authored:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import wraps
 
-from kubedag.sdk.arguments import Authored, arguments, declared
+from kubedag.sdk.arguments import Authored, arguments, declared, templated_names
 from kubedag.sdk.expansion import Expansion
 from kubedag.sdk.groups import placement
 from kubedag.sdk.helpers import LoggingMixin
@@ -152,8 +152,7 @@ class BaseOperator(TaskArguments, Step, LoggingMixin):
         return {}
 
     def template_values(self) -> dict[str, Any]:
-        fields = [self.template_fields] if isinstance(self.template_fields, str) else self.template_fields
-        return {name: getattr(self, name, None) for name in fields}
+        return {name: getattr(self, name, None) for name in templated_names(self)}
 
     def follow_arguments(self) -> None:
         """Waits for each task whose result is among the templated arguments."""

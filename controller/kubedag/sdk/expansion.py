@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kubedag.sdk.arguments import Unsupported
-from kubedag.sdk.references import NOTSET, Changed, Combined, Reference, XComArg, items_of, leaves_of
+from kubedag.sdk.references import NOTSET, RETURN_VALUE, Changed, Combined, Reference, XComArg, items_of, leaves_of
 from kubedag.worker import xcom
 
 TYPE_CHECKING = False
@@ -36,7 +36,7 @@ class Expansion:
         sources: dict[str, Any] = {}
         for key, source in self._sources().items():
             if isinstance(source, XComArg):
-                other_key = source.key if source.key != "return_value" else None
+                other_key = source.key if source.key != RETURN_VALUE else None
                 sources[key] = {"fromTask": source.operator.task_id, **({"key": other_key} if other_key else {})}
             elif show_values and type(source) is list and all(type(each) in (str, int, bool) for each in source):
                 sources[key] = source

@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 
 # The Dags and groups whose `with` blocks are open, outermost first.
 open_dags: list[DAG] = []
-_open_groups: list[TaskGroup] = []
+open_groups: list[TaskGroup] = []
 
 
 def placement(dag: DAG | None, group: TaskGroup | None) -> tuple[DAG | None, TaskGroup | None]:
     """Where something new goes: where it is told to, or else into the open blocks."""
     if group:
         return dag or group.dag, group
-    innermost = _open_groups[-1] if _open_groups else None
+    innermost = open_groups[-1] if open_groups else None
     dag = dag or (open_dags[-1] if open_dags else innermost.dag if innermost else None)
     return dag, innermost if innermost and innermost.dag is dag else None
 
@@ -79,11 +79,11 @@ class TaskGroup(Node):
         return f"{self.group_id}.{label}" if self.prefix_group_id else label
 
     def __enter__(self) -> Self:
-        _open_groups.append(self)
+        open_groups.append(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        _open_groups.pop()
+        open_groups.pop()
 
     def __iter__(self) -> Iterator[BaseOperator]:
         for child in self.children.values():

@@ -80,8 +80,10 @@ class _AirflowModule(ModuleType):
 
     @property
     def __all__(self) -> list[str]:
-        # Names like `task` and `timezone` would hide the file's own.
-        return [name for name in sdk.HOMES if name[0].isupper()]
+        if self.__name__ == "airflow.decorators":
+            return [name for name, home in sdk.HOMES.items() if home.endswith(".decorators")]
+        # From any other module, a name like `task` would hide the file's own.
+        return [name for name in sdk.HOMES if name[0].isupper() or self.__name__ == "airflow.sdk"]
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):

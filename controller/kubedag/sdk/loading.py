@@ -24,7 +24,7 @@ def load(project: str, file: str, source: str) -> list[dags.DAG]:
     roots = import_roots(project, file)
     # Last, as in Airflow, so that a Dag file named email.py hides no library.
     sys.path[:] = [*(each for each in sys.path if each not in roots), *roots]
-    for left_over in (dags.registered, groups.open_dags, groups._open_groups, wiring.Scope.entered):
+    for left_over in (dags.registered, groups.open_dags, groups.open_groups, wiring.Scope.entered):
         left_over.clear()
     module = sys.modules[MODULE] = ModuleType(MODULE)
     module.__file__ = path = os.path.join(project, file)

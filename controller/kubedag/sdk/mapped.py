@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubedag.sdk.arguments import declared
+from kubedag.sdk.arguments import declared, templated_names
 from kubedag.sdk.base import BaseOperator, TaskArguments, with_defaults
 from kubedag.worker import signatures
 
@@ -42,7 +42,7 @@ class MappedOperator(BaseOperator):
             raise TypeError(f"{self.operator_class.__name__} has no argument {name!r}")
 
     def template_values(self) -> dict[str, Any]:
-        fields = self.operator_class.template_fields
+        fields = templated_names(self.operator_class)
         shared = {name: value for name, value in self.shared.items() if name in fields}
         return {**shared, "expand": self.inputs.inputs}
 

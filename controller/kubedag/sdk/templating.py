@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kubedag.sdk.arguments import templated_names
 from kubedag.sdk.references import Reference
 from kubedag.worker import templates
 
@@ -32,8 +33,7 @@ class Renderer:
 
     def render_fields(self, owner: Any) -> None:
         self._done.add(id(owner))
-        fields = owner.template_fields
-        for name in [fields] if isinstance(fields, str) else fields:
+        for name in templated_names(owner):
             if hasattr(owner, name):
                 setattr(owner, name, self.render(getattr(owner, name), shell=name == "bash_command"))
 

@@ -4,9 +4,7 @@ from textwrap import indent
 
 import pytest
 
-from kubedag.api import states
 from kubedag.compiler.files import compile_files
-from kubedag.sdk import constants
 from tests.unit.sdk.conftest import IMPORTS
 
 RUN = {"callable": "kubedag.sdk.run:task", "args": ["flow.py"]}
@@ -263,8 +261,16 @@ def test_a_library_that_only_tasks_use_may_be_absent(compiled):
     ]
 
 
-def test_the_sdks_words_are_the_manifests():
-    # They are written twice, because the SDK runs where the API's models cannot.
-    assert set(constants.TriggerRule) == set(states.TriggerRule)
-    assert set(constants.TaskInstanceState) == set(states.State) - {states.State.NONE}
-    assert set(constants.DagRunState) == set(states.RunState)
+def test_airflow_2s_names_of_trigger_rules_become_the_manifests(compiled):
+    tasks = compiled("""
+        with DAG("d"):
+            EmptyOperator(task_id="a", trigger_rule=TriggerRule.DUMMY)
+            EmptyOperator(task_id="b", trigger_rule=TriggerRule.NONE_FAILED_OR_SKIPPED)
+    """).tasks
+    assert [task["triggerRule"] for task in tasks.values()] == ["always", "none_failed_min_one_success"]
+
+
+@pytest.mark.parametrize("module", ["airflow.sdk", "airflow.decorators"])
+def test_a_star_import_gives_the_decorators(write, module):
+    file = write("flow.py", f"from {module} import *\n@dag\ndef d(): task(print)()\nd()")
+    assert compile_files([file]).manifests[0]["spec"]["tasks"][0]["id"] == "print"
