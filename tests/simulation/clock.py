@@ -3,6 +3,7 @@
 import asyncio
 import selectors
 from datetime import UTC, datetime, timedelta
+from functools import wraps
 
 START = datetime(2024, 6, 1, 12, tzinfo=UTC)
 
@@ -38,3 +39,8 @@ def now():
 def run(coroutine):
     with asyncio.Runner(loop_factory=VirtualLoop) as runner:
         return runner.run(coroutine)
+
+
+def in_virtual_time(test):
+    """Makes an async test a plain one, so that it runs on this loop and not on pytest's."""
+    return wraps(test)(lambda **arguments: run(test(**arguments)))

@@ -29,13 +29,6 @@ PLAIN = {"container": {"command": ["simulated"]}}
 seeded = pytest.mark.parametrize("seed", sorted({*SEEDS, 413}))
 
 
-def in_virtual_time(test):
-    def run(seed):
-        clock.run(test(seed))
-
-    return seeded(run)
-
-
 def play_recorded(seed):
     case = RECORDED[seed % len(RECORDED)]
     assert clock.run(recorded.play(case, seed, faults.ALL))[0] == case["expected"]
@@ -62,7 +55,8 @@ def test_a_crash_at_each_write_in_turn_changes_nothing(topic):
         assert clock.run(recorded.play(case, 0, faults.Faults(crash_at=moment)))[0] == case["expected"], moment
 
 
-@in_virtual_time
+@seeded
+@clock.in_virtual_time
 async def test_a_clear_is_carried_out_once_and_nothing_starts_on_stale_results(seed):
     chain = [{"id": "a", **WORK}, {"id": "b", "upstream": ["a"], **PLAIN}]
     chain += [{"id": "c", "upstream": ["b"], "expand": {"x": {"fromTask": "a"}}, **WORK}]
@@ -84,7 +78,8 @@ async def test_a_clear_is_carried_out_once_and_nothing_starts_on_stale_results(s
     assert after["b", -1].end_date <= min(after["c", 0].queued_at, after["c", 1].queued_at)
 
 
-@in_virtual_time
+@seeded
+@clock.in_virtual_time
 async def test_each_interval_gets_one_run_between_a_schedule_a_backfill_and_the_archive(seed):
     schedule = {"schedule": "@hourly", "startDate": "2024-06-01T08:00", "endDate": "2024-06-01T13:00", "catchup": True}
     async with world(seed, faults=faults.ALL, keep_runs_per_dag=2) as simulated:
@@ -106,7 +101,8 @@ async def test_each_interval_gets_one_run_between_a_schedule_a_backfill_and_the_
     assert len(simulated.bodies(DagRun)) == 2
 
 
-@in_virtual_time
+@seeded
+@clock.in_virtual_time
 async def test_a_pool_is_never_overdrawn_and_every_event_gets_its_callback(seed):
     tasks = [{"id": f"t{n}", "pool": "pool", **(WORK if n % 2 else PLAIN)} for n in range(6)]
     tasks.append({"id": "told", "wait": {"duration": "1m", "timeout": "10s"}, "onFailure": WORK})
@@ -130,7 +126,8 @@ async def test_a_pool_is_never_overdrawn_and_every_event_gets_its_callback(seed)
     assert len(simulated.pods.ledger) == 6 + told
 
 
-@in_virtual_time
+@seeded
+@clock.in_virtual_time
 async def test_deleting_instances_at_any_moment_starts_no_try_twice(seed):
     tasks = [{"id": "a", **WORK}, {"id": "b", "upstream": ["a"], "expand": {"x": [1, 2, 3]}, **WORK}]
     tasks += [{"id": "c", "upstream": ["b"], "triggerRule": "all_done", **PLAIN}]
@@ -145,7 +142,8 @@ async def test_deleting_instances_at_any_moment_starts_no_try_twice(seed):
     assert {each.number for each in simulated.pods.ledger} <= {1}
 
 
-@in_virtual_time
+@seeded
+@clock.in_virtual_time
 async def test_a_run_takes_the_version_that_was_applied_just_before_it(seed):
     async with world(seed, faults=faults.Faults(late_event=0.5)) as simulated:
         await simulated.create(Dag, "flow", {"tasks": [{"id": "old", "empty": {}}]})

@@ -14,11 +14,7 @@ WORK = {"python": {"callable": "simulated:task"}}
 HOURLY = {"schedule": "@hourly", "startDate": "2024-06-01", "catchup": True}
 
 
-def in_virtual_time(test):
-    return lambda: clock.run(test())
-
-
-@in_virtual_time
+@clock.in_virtual_time
 async def test_a_cleared_run_gets_past_the_later_runs_that_wait_for_it():
     outcomes = iter(["failed"])
     async with world(script=lambda _: Deed(next(outcomes, "success"))) as simulated:
@@ -32,7 +28,7 @@ async def test_a_cleared_run_gets_past_the_later_runs_that_wait_for_it():
         await simulated.until(lambda: len(simulated.pods.ledger) == 13, seconds=600)
 
 
-@in_virtual_time
+@clock.in_virtual_time
 async def test_the_cluster_wide_limit_holds_and_a_huge_run_holds_up_no_other():
     async with world(script=lambda _: Deed(seconds=10), max_task_pods=3) as simulated:
         await simulated.start([{"id": "a", "expand": {"x": list(range(30))}, **WORK}], maxActiveTasks=100)
@@ -45,7 +41,7 @@ async def test_the_cluster_wide_limit_holds_and_a_huge_run_holds_up_no_other():
     assert [each.run for each in simulated.pods.ledger].index("small") < 6
 
 
-@in_virtual_time
+@clock.in_virtual_time
 async def test_waiting_writes_nothing():
     async with world() as simulated:
         await simulated.start(
@@ -61,7 +57,7 @@ async def test_waiting_writes_nothing():
         await simulated.until(lambda: simulated.instances()["a", -1].state == "success", seconds=100)
 
 
-@in_virtual_time
+@clock.in_virtual_time
 async def test_a_run_whose_state_is_written_from_outside_ends_its_tasks():
     async with world(script=lambda _: Deed(seconds=600)) as simulated:
         await simulated.start([{"id": "a", "retries": 1, **WORK}])
@@ -71,7 +67,7 @@ async def test_a_run_whose_state_is_written_from_outside_ends_its_tasks():
         assert await simulated.finish() == simulated.instances()["a", -1].state == "failed"
 
 
-@in_virtual_time
+@clock.in_virtual_time
 async def test_history_is_deleted_only_by_its_setting():
     for age, kept in ((None, 12), (timedelta(minutes=10), 1)):
         async with world(keep_runs_per_dag=1, delete_history_after=age) as simulated:
@@ -88,7 +84,7 @@ async def clear_on_new_version(simulated, spec, **selection):
     await simulated.until(lambda: simulated.status(Request, "clear").get("state") == "done")
 
 
-@in_virtual_time
+@clock.in_virtual_time
 async def test_a_task_that_is_no_longer_mapped_runs_once_after_a_clear():
     async with world() as simulated:
         await simulated.start([{"id": "a", "expand": {"x": [1]}, **WORK}])
@@ -102,7 +98,7 @@ async def test_a_task_that_is_no_longer_mapped_runs_once_after_a_clear():
     }
 
 
-@in_virtual_time
+@clock.in_virtual_time
 async def test_a_wait_begins_again_if_a_clear_brings_a_new_definition_of_it():
     same, other = {"id": "same", "wait": {"duration": "10m"}}, {"id": "other", "empty": {}}
     async with world() as simulated:
@@ -114,7 +110,7 @@ async def test_a_wait_begins_again_if_a_clear_brings_a_new_definition_of_it():
     assert simulated.instances()["same", -1].try_number == 1
 
 
-@in_virtual_time
+@clock.in_virtual_time
 async def test_a_refused_run_can_be_cleared_once_its_dag_is_mended():
     async with world() as simulated:
         await simulated.start([{"id": "a", **WORK}], params={"limit": {"schema": {"type": "integer"}}})
@@ -125,7 +121,7 @@ async def test_a_refused_run_can_be_cleared_once_its_dag_is_mended():
         assert await simulated.finish() == "success"
 
 
-@in_virtual_time
+@clock.in_virtual_time
 async def test_a_run_that_was_planned_ahead_starts_on_time_with_its_interval():
     async with world() as simulated:
         await simulated.create(Dag, "flow", {"tasks": [], "schedule": "@hourly", "startDate": "2024-06-01T12:00"})
