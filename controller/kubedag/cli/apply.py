@@ -6,14 +6,11 @@ from kubedag.api.base import Json
 from kubedag.api.dag import Dag, DagStatus, RunInfo
 from kubedag.api.scalars import format_date
 from kubedag.api.states import RunType
-from kubedag.cli import compile as compiling
 from kubedag.cli import output
 from kubedag.cli.arguments import DryRun
-from kubedag.cli.dag_files import read_dags
-from kubedag.cli.output import Failure
+from kubedag.cli.dag_files import Compiling, Paths, no_dag_in, read_dags
 from kubedag.cli.session import Session
 from kubedag.client.client import Client
-from kubedag.compiler.options import Options
 from kubedag.core import schedule
 from kubedag.core.plan import compile_dag
 from kubedag.kube import ApiError, path_of
@@ -21,24 +18,11 @@ from kubedag.kube import ApiError, path_of
 _MOST_COUNTED = 1000
 
 
-async def apply(
-    session: Session,
-    paths: compiling.Paths,
-    airflow_defaults: compiling.AirflowDefaults = None,
-    paused: compiling.Paused = False,
-    start_date: compiling.StartDate = None,
-    variable: compiling.Variables = None,
-    ignore: compiling.Ignore = None,
-    include: compiling.Include = None,
-    timeout: compiling.Timeout = Options.timeout,
-    dry_run: DryRun = False,
-) -> int:
+async def apply(session: Session, paths: Paths, compiling: Compiling, dry_run: DryRun = False) -> int:
     """Says which runs start now. A file with an error holds back no other, and makes the exit code 1."""
-    given = compiling.variables(variable)
-    options = Options(airflow_defaults, paused, start_date, given, ignore or [], include or [], timeout)
-    manifests, failed = read_dags(paths, options)
+    manifests, failed = read_dags(paths, compiling.options())
     if not (manifests or failed):
-        raise Failure(f"there is no Dag in {', '.join(map(str, paths))}")
+        raise no_dag_in(paths)
     results = []
     client = await session.client()
     for manifest in manifests:

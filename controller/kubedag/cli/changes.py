@@ -1,6 +1,7 @@
 """Commands that clear, mark and cancel. Each makes one Request."""
 
 import sys
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal
 
 import typer
@@ -16,13 +17,38 @@ from kubedag.client.client import checking
 from kubedag.history.targets import Target
 
 MapIndexes = Annotated[list[int] | None, typer.Option("--map-index", min=0, help="Only this index. May be repeated.")]
-Upstream = Annotated[bool, typer.Option("-u", "--upstream", help="Also everything before the tasks.")]
-Downstream = Annotated[bool, typer.Option("-d", "--downstream", help="Also everything after the tasks.")]
-OnlyFailed = Annotated[bool, typer.Option("-f", "--only-failed", help="Only what is failed or upstream_failed.")]
-Past = Annotated[bool, typer.Option("--past", help="Also in all earlier runs.")]
-Future = Annotated[bool, typer.Option("--future", help="Also in all later runs.")]
-Recursive = Annotated[bool, typer.Option("--recursive", help="Go on to triggered runs, and to the triggering task.")]
-OnLatestVersion = Annotated[bool, typer.Option(help="Whether the run moves to the Dag's latest version.")]
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How far a change goes beyond the tasks and runs that are named. The fields are a Request's."""
+
+    upstream: Annotated[bool, typer.Option("-u", "--upstream", help="Also everything before the tasks.")] = False
+    downstream: Annotated[bool, typer.Option("-d", "--downstream", help="Also everything after the tasks.")] = False
+    past: Annotated[bool, typer.Option("--past", help="Also in all earlier runs.")] = False
+    future: Annotated[bool, typer.Option("--future", help="Also in all later runs.")] = False
+
+
+@dataclass(frozen=True)
+class Clearing:
+    """What any clear can be told. The fields are a Request's."""
+
+    only_failed: Annotated[
+        bool, typer.Option("-f", "--only-failed", help="Only what is failed or upstream_failed.")
+    ] = False
+    recursive: Annotated[
+        bool, typer.Option("--recursive", help="Go on to triggered runs, and to the triggering task.")
+    ] = False
+    run_on_latest_version: Annotated[bool, typer.Option(help="Whether the run moves to the Dag's latest version.")] = (
+        True
+    )
+
+
+@dataclass(frozen=True)
+class Manner:
+    dry_run: DryRun = False
+    yes: Yes = False
+    wait: Wait = False
 
 
 async def clear_tasks(
@@ -36,42 +62,22 @@ async def clear_tasks(
     run_id: Annotated[str | None, typer.Option("-r", "--run-id", metavar="RUN", help="Only this run.")] = None,
     start_date: StartDate = None,
     end_date: EndDate = None,
-    upstream: Upstream = False,
-    downstream: Downstream = False,
-    only_failed: OnlyFailed = False,
-    past: Past = False,
-    future: Future = False,
-    recursive: Recursive = False,
-    run_on_latest_version: OnLatestVersion = True,
-    dry_run: DryRun = False,
-    yes: Yes = False,
-    wait: Wait = False,
+    *,
+    reach: Reach,
+    clearing: Clearing,
+    manner: Manner,
 ) -> int:
     """With no task named it clears all, and with no run or date named it does so in every run. It shows them first."""
     if run_id and (start_date or end_date):
         raise typer.BadParameter("give --run-id or dates, not both")
-    tasks = {"task_regex": task_regex, "task_ids": task_id, "map_indexes": map_index, "only_failed": only_failed}
-    reach = {"upstream": upstream, "downstream": downstream, "past": past, "future": future, "recursive": recursive}
+    tasks = {"task_regex": task_regex, "task_ids": task_id, "map_indexes": map_index}
     where = {"dag_run": run_id, "start_date": start_date, "end_date": end_date}
-    fields = {"action": "clear", "run_on_latest_version": run_on_latest_version, **tasks, **reach, **where}
-    return await _change(session, dag, fields, dry_run=dry_run, ask=not yes, wait=wait)
+    return await _change(session, dag, manner, action="clear", **tasks, **where, **asdict(reach), **asdict(clearing))
 
 
-async def clear_run(
-    session: Session,
-    dag: DagName,
-    run: RunName,
-    only_failed: OnlyFailed = False,
-    recursive: Recursive = False,
-    run_on_latest_version: OnLatestVersion = True,
-    dry_run: DryRun = False,
-    yes: Yes = False,
-    wait: Wait = False,
-) -> int:
+async def clear_run(session: Session, dag: DagName, run: RunName, clearing: Clearing, manner: Manner) -> int:
     """It shows the task instances first. They keep their tries and logs, and lose their XComs."""
-    how = {"only_failed": only_failed, "recursive": recursive, "run_on_latest_version": run_on_latest_version}
-    fields = {"action": "clear", "dag_run": run, **how}
-    return await _change(session, dag, fields, dry_run=dry_run, ask=not yes, wait=wait)
+    return await _change(session, dag, manner, action="clear", dag_run=run, **asdict(clearing))
 
 
 async def mark_task(
@@ -81,16 +87,13 @@ async def mark_task(
     run: RunName,
     state: Annotated[Literal["success", "failed", "skipped"], typer.Argument(case_sensitive=False)],
     map_index: MapIndexes = None,
-    upstream: Upstream = False,
-    downstream: Downstream = False,
-    past: Past = False,
-    future: Future = False,
+    *,
+    reach: Reach,
     dry_run: DryRun = False,
 ) -> int:
     """A running task is stopped, and not retried. What a failure had blocked goes on."""
-    reach = {"upstream": upstream, "downstream": downstream, "past": past, "future": future}
-    fields = {"action": "mark", "dag_run": run, "task_ids": [task], "map_indexes": map_index, "state": state, **reach}
-    return await _change(session, dag, fields, dry_run=dry_run)
+    tasks = {"task_ids": [task], "map_indexes": map_index, **asdict(reach)}
+    return await _change(session, dag, Manner(dry_run, yes=True), action="mark", dag_run=run, state=state, **tasks)
 
 
 async def mark_run(
@@ -101,17 +104,15 @@ async def mark_run(
     dry_run: DryRun = False,
 ) -> int:
     """Its running tasks are stopped."""
-    return await _change(session, dag, {"action": "mark", "dag_run": run, "state": state}, dry_run=dry_run)
+    return await _change(session, dag, Manner(dry_run, yes=True), action="mark", dag_run=run, state=state)
 
 
 async def cancel_run(session: Session, dag: DagName, run: RunName, dry_run: DryRun = False) -> int:
     """It ends as failed, with the reason Canceled."""
-    return await _change(session, dag, {"action": "cancel", "dag_run": run}, dry_run=dry_run)
+    return await _change(session, dag, Manner(dry_run, yes=True), action="cancel", dag_run=run)
 
 
-async def _change(
-    session: Session, dag: str, fields: dict[str, Any], *, dry_run: bool, ask: bool = False, wait: bool = False
-) -> int:
+async def _change(session: Session, dag: str, manner: Manner, **fields: Any) -> int:
     if "" in fields.values():  # as an unset shell variable gives
         raise typer.BadParameter("an empty run, date or regex would select everything")
     client = await session.client()
@@ -124,7 +125,7 @@ async def _change(
     if not targets:
         session.result(result | {"request": None}, f"There is nothing to {spec.action}.")
         return 0
-    if instances and (ask or not session.json):
+    if instances and not (manner.yes and session.json):
         rows = (
             (each.spec.dag, target.run.status.run_id, progress.label(each), each.status.state)
             for target in targets
@@ -133,15 +134,15 @@ async def _change(
         print(output.table(("dag", "run", "task", "state"), rows), file=sys.stderr if session.json else None)
         sys.stdout.flush()
     extent = f"{output.count(len(instances), 'task instance')} in {output.count(len(targets), 'run')}"
-    if dry_run:
+    if manner.dry_run:
         session.result(result | {"request": None}, f"This would {spec.action} {extent}.")
         return 0
-    if ask:
+    if not manner.yes:
         confirm(f"{spec.action.title()} {extent}?")
     request = await client.request(spec)
     session.result(result | {"request": request.name}, request.status.message or "Done.")
     failed = False
-    for target in targets if wait else ():
+    for target in targets if manner.wait else ():
         run = await progress.follow_run(
             client, await client.run(await client.dag(target.run.spec.dag), target.run.name)
         )

@@ -1,23 +1,92 @@
 """The Dags in files, whether they are written in Python or in YAML."""
 
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from kubedag.cli import output
-from kubedag.cli.compile import compile_aloud
 from kubedag.cli.output import Failure
 from kubedag.client import manifests
+from kubedag.compiler.files import Compiled, compile_files
 from kubedag.compiler.options import Json, Options
 
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Dag files, or folders that hold them.")]
 
-def read_dags(paths: list[Path], options: Options, *, quiet: bool = False) -> tuple[list[Json], bool]:
+
+@dataclass(frozen=True)
+class Reading:
+    """The options that say how a Python file is read."""
+
+    airflow_defaults: Annotated[
+        int | None,
+        typer.Option(min=2, max=3, metavar="2|3", help="Take this version's schedule, timetable and catchup."),
+    ] = None
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only warn of this, where an error offers it.")
+    ] = None
+    include: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="More files for the manifest to carry.")] = (
+        None
+    )
+    timeout: Annotated[float, typer.Option(min=0.1, metavar="SECONDS", help="How long one file may take to read.")] = (
+        Options.timeout
+    )
+
+    def options(self) -> Options:
+        return Options(
+            self.airflow_defaults, ignore=self.ignore or [], include=self.include or [], timeout=self.timeout
+        )
+
+
+@dataclass(frozen=True)
+class Compiling(Reading):
+    """And those for a manifest that is to be stored."""
+
+    paused: Annotated[bool, typer.Option("--paused", help="Pause each Dag.")] = False
+    start_date: Annotated[str | None, typer.Option(metavar="DATE", help="In place of each Dag's start_date.")] = None
+    variable: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="A Variable that may shape the manifest.")
+    ] = None
+
+    def options(self) -> Options:
+        if not all("=" in each for each in self.variable or ()):
+            raise typer.BadParameter("write --variable KEY=VALUE")
+        variables = dict(each.split("=", 1) for each in self.variable or ())
+        return replace(super().options(), paused=self.paused, start_date=self.start_date, variables=variables)
+
+
+def python_and_yaml(paths: list[Path]) -> tuple[list[Path], Iterable[Path]]:
+    """What the compiler is to look at, and the manifest files. A folder may hold both."""
+    python = [path for path in paths if path.suffix == ".py" or path.is_dir()]
+    return python, manifests.files(path for path in paths if path.suffix != ".py")
+
+
+def compile_aloud(
+    paths: Iterable[Path], options: Options, *, quiet: bool = False, meanwhile: Callable[[], object] | None = None
+) -> Compiled:
+    """`quiet` leaves out the notes."""
+    compiled = compile_files(paths, options, meanwhile)
+    for remark in compiled.remarks:
+        if not (quiet and remark.level == "note"):
+            output.note(str(remark))
+    return compiled
+
+
+def no_dag_in(paths: list[Path]) -> Failure:
+    return Failure(f"there is no Dag in {', '.join(map(str, paths))}")
+
+
+def read_dags(
+    paths: list[Path], options: Options, *, quiet: bool = False, meanwhile: Callable[[], object] | None = None
+) -> tuple[list[Json], bool]:
     """The manifests of the valid Dags, and whether there was an error. What is wrong goes to standard error."""
-    dags: list[Json] = []
-    failed = False
-    if python := [path for path in paths if path.suffix == ".py" or path.is_dir()]:
-        compiled = compile_aloud(python, options, quiet=quiet)
-        dags, failed = compiled.manifests, compiled.remarks.failed
+    python, yaml = python_and_yaml(paths)
+    compiled = compile_aloud(python, options, quiet=quiet, meanwhile=meanwhile)
+    dags, failed = compiled.manifests, compiled.remarks.failed
     overrides = {"paused": options.paused, "startDate": options.start_date}
-    for path in manifests.files(path for path in paths if path.suffix != ".py"):
+    for path in yaml:
         found, faulty = _in_yaml(path, strict=path in paths)
         dags += ({**dag, "spec": dag["spec"] | {key: new for key, new in overrides.items() if new}} for dag in found)
         failed |= faulty

@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from kubedag.cli import output
+from kubedag.cli.dag_files import python_and_yaml
 from kubedag.cli.output import count
 from kubedag.cli.session import Session
-from kubedag.client import manifests
 from kubedag.client.lint import Finding, check_file
 from kubedag.compiler.files import compile_files
+from kubedag.compiler.options import Options
 
 
 def lint(
@@ -19,13 +20,12 @@ def lint(
 ) -> int:
     """Python Dag files are compiled, which runs them. Documents of other projects' kinds are passed over. The exit
     code is 1 if there is an error."""
-    checked, findings = 0, list[Finding]()
-    if python := [path for path in paths if path.suffix == ".py" or path.is_dir()]:
-        compiled = compile_files(python)
-        checked += len(compiled.manifests)
-        for level, file, line, message in compiled.remarks:
-            findings += [] if level == "note" else [Finding(Path(file), line or None, level, message)]
-    for path in manifests.files(path for path in paths if path.suffix != ".py"):
+    python, yaml = python_and_yaml(paths)
+    compiled = compile_files(python, Options(strict=True))
+    checked, findings = len(compiled.manifests), list[Finding]()
+    for level, file, line, message in compiled.remarks:
+        findings += [] if level == "note" else [Finding(Path(file), line or None, level, message)]
+    for path in yaml:
         found, more = check_file(path)
         checked += found
         findings += more

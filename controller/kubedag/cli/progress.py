@@ -9,7 +9,7 @@ from datetime import datetime
 from kubedag.api.backfill import Backfill
 from kubedag.api.dagrun import DagRun
 from kubedag.api.states import ENDED, State
-from kubedag.api.taskinstance import TaskInstance
+from kubedag.api.taskinstance import TaskInstance, Tried
 from kubedag.api.tries import Outcome
 from kubedag.cli import output
 from kubedag.client.client import Client
@@ -35,6 +35,18 @@ def explanation(outcome: Outcome) -> str:
 class Display:
     def __init__(self, line: Callable[[str, str], None], bar: Callable[[int, int], None]) -> None:
         self._line, self.bar = line, bar
+        self._said: dict[str, tuple[State, int, str]] = {}
+
+    def change(self, tried: Tried, name: str) -> bool:
+        """Shows a task's or a callback's state if that is news, and says whether it was."""
+        status = tried.status
+        news = status.state, status.try_number, explanation(status)
+        told = news != self._said.get(tried.uid) and (status.state not in _PASSING or bool(status.message))
+        self._said[tried.uid] = news
+        if told:
+            attempt = f" (try {status.try_number})" if status.try_number > 1 else ""
+            self.line(f"{status.state:17} {name}{attempt}  {news[2]}", status.state)
+        return told
 
     def line(self, text: str, state: str = "") -> None:
         stamp = datetime.now().astimezone()
@@ -86,7 +98,7 @@ async def follow_run(client: Client, run: DagRun) -> DagRun:
 class _Tasks:
     def __init__(self, run: DagRun, shown: Display) -> None:
         self._run, self._shown = run, shown
-        self._said: dict[str, tuple[State, int, str]] = {}
+        self._all: set[str] = set()
         self._ended: set[str] = set()
 
     async def follow(self, client: Client) -> None:
@@ -95,20 +107,16 @@ class _Tasks:
             async with aclosing(watch(client.api, TaskInstance, client.namespace, fields=fields, cached=True)) as views:
                 async for view in views:
                     for gone in view.deleted:
-                        self._said.pop(gone.name, None)
+                        self._all.discard(gone.name)
                         self._ended.discard(gone.name)
                     self.take(each for each in view.changed if belongs_to(self._run, each))
 
     def take(self, instances: Iterable[TaskInstance]) -> None:
         for instance in instances:
-            status = instance.status
-            news = status.state, status.try_number, explanation(status)
-            if news != self._said.get(instance.name) and (status.state not in _PASSING or status.message):
-                attempt = f" (try {status.try_number})" if status.try_number > 1 else ""
-                self._shown.line(f"{status.state:17} {label(instance)}{attempt}  {news[2]}", status.state)
-            self._said[instance.name] = news
-            (self._ended.add if status.state in ENDED else self._ended.discard)(instance.name)
-        self._shown.bar(len(self._ended), len(self._said))
+            self._shown.change(instance, label(instance))
+            self._all.add(instance.name)
+            (self._ended.add if instance.status.state in ENDED else self._ended.discard)(instance.name)
+        self._shown.bar(len(self._ended), len(self._all))
 
 
 async def follow_backfill(client: Client, backfill: Backfill) -> Backfill:

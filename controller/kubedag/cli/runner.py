@@ -6,6 +6,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Coroutine
+from dataclasses import fields, is_dataclass
 from importlib import import_module
 from typing import Annotated, Any, Literal
 
@@ -29,7 +30,7 @@ def run(words: str, arguments: list[str]) -> int:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     details = inspect.getdoc(function) or ""
     app.command(help=f"{summary}\n\n{details}", context_settings={"help_option_names": ["-h", "--help"]})(
-        _with_common_options(function)
+        _as_command(function)
     )
     try:
         code = typer.main.get_command(app).main(arguments, f"kubedag {words}", standalone_mode=False)
@@ -53,17 +54,25 @@ def run(words: str, arguments: list[str]) -> int:
     return int(code or 0)
 
 
-def _with_common_options(function: Callable[..., Any]) -> Callable[..., Any]:
+def _as_command(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function as Typer wants it: with the common options, and with each dataclass's fields in its place."""
     own = dict(inspect.signature(function, eval_str=True).parameters)
-    takes_session = own.pop("session", None) is not None
+    del own["session"]
+    groups: dict[str, Any] = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
 
     def command(**given: Any) -> Any:
         session = Session(**{name: given.pop(f"common_{name}") for name in OPTIONS})
-        result = function(session, **given) if takes_session else function(**given)
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        result = function(session, **given)
         return _to_its_end(session, result) if inspect.iscoroutine(result) else result
 
-    common = [_common_option(name) for name in OPTIONS]
-    command.__signature__ = inspect.Signature([*own.values(), *common])  # type: ignore[attr-defined]
+    flat = [
+        each.replace(kind=each.KEYWORD_ONLY)
+        for name, parameter in own.items()
+        for each in (inspect.signature(groups[name]).parameters.values() if name in groups else [parameter])
+    ]
+    command.__signature__ = inspect.Signature([*flat, *map(_common_option, OPTIONS)])  # type: ignore[attr-defined]
     return command
 
 

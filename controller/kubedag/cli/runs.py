@@ -9,7 +9,7 @@ from kubedag.api.dagrun import DagRun
 from kubedag.api.scalars import parse_date
 from kubedag.api.states import RunState, RunType
 from kubedag.cli import output, progress
-from kubedag.cli.arguments import DagName, EndDate, RunName, StartDate, Wait, json_object
+from kubedag.cli.arguments import Conf, DagName, EndDate, LogicalDate, RunName, StartDate, Wait, json_object
 from kubedag.cli.session import Session
 from kubedag.client.client import checking
 from kubedag.store.archive import Entry
@@ -20,10 +20,8 @@ _STATUS_FIELDS = ("runId", "state", "reason", "message", "runType", "logicalDate
 async def trigger(
     session: Session,
     dag: DagName,
-    conf: Annotated[str | None, typer.Option("-c", "--conf", metavar="JSON", help="Overrides the params.")] = None,
-    logical_date: Annotated[
-        str | None, typer.Option("-e", "-l", "--logical-date", metavar="DATE", help="By default now.")
-    ] = None,
+    conf: Conf = None,
+    logical_date: LogicalDate = None,
     run_id: Annotated[str | None, typer.Option("-r", "--run-id", metavar="ID", help="Unique within the Dag.")] = None,
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why it is started.")] = None,
     wait: Wait = False,

@@ -1,7 +1,7 @@
 """Every command: its words, the module and function that carry it out, and its line in the help.
 
-A function takes a `Session` first if it has a use for one, and then Typer's arguments and options. It may be async,
-and returns the exit code or None. Only the module of the command that is run is imported.
+A function takes a `Session`, and then Typer's arguments and options. Those that go together may come as a dataclass.
+It may be async, and returns the exit code or None. Only the module of the command that is run is imported.
 """
 
 COMMANDS = {

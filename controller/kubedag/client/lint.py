@@ -1,8 +1,6 @@
 """What the API server and the controller would say to a manifest, said with no cluster."""
 
-import ast
 import json
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -14,16 +12,18 @@ from pydantic import ValidationError
 from kubedag.api import crd, limits, names
 from kubedag.api.backfill import BackfillSpec
 from kubedag.api.base import API_VERSION, Json, Resource
-from kubedag.api.dag import Dag
+from kubedag.api.dag import Dag, DagSpec
 from kubedag.api.dagrun import DagRunSpec
 from kubedag.api.request import RequestSpec
-from kubedag.api.scalars import parse_date, quoted
+from kubedag.api.scalars import quoted
 from kubedag.client import manifests
 from kubedag.client.manifests import Manifest, ManifestError
 from kubedag.client.spelling import is_object_name
+from kubedag.core.mistakes import mistakes
 from kubedag.core.plan import compile_dag
-from kubedag.core.problems import InvalidDag, Problem, did_you_mean, problems_of
+from kubedag.core.problems import InvalidDag, Problem, did_you_mean, problems_of, wrong_type
 from kubedag.core.problems import Path as Steps
+from kubedag.core.validation import date_fault
 from kubedag.history.targets import change_of, check_fields
 
 # kubectl's client-side apply copies the object into an annotation, and etcd bounds the object itself.
@@ -33,14 +33,6 @@ OBJECT_BYTES = 1536 * 1024
 _KINDS = {resource.kind: resource for resource in crd.RESOURCES}
 _TOP_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
-_TYPE_WORDS = {
-    "string": "text; put it in quotes",
-    "boolean": "true or false, without quotes",
-    "integer": "a whole number, without quotes",
-    "number": "a number, without quotes",
-    "array": "a list",
-    "object": "a mapping",
-}
 
 
 @dataclass(frozen=True)
@@ -57,7 +49,8 @@ def check_file(path: Path) -> tuple[int, list[Finding]]:
         ours = [manifest for manifest in manifests.read(path) if _meant_for_us(manifest)]
     except ManifestError as error:
         return 0, [Finding(path, error.line, "error", error.message)]
-    return len(ours), sorted((finding for each in ours for finding in check(each)), key=lambda each: each.line or 0)
+    findings = (finding for each in ours for finding in check(each, strict=True))
+    return len(ours), sorted(findings, key=lambda each: each.line or 0)
 
 
 def _meant_for_us(manifest: Manifest) -> bool:
@@ -67,7 +60,8 @@ def _meant_for_us(manifest: Manifest) -> bool:
     return "kubedag" in group.lower() or (kind.lower() in map(str.lower, _KINDS) and "." not in group)
 
 
-def check(manifest: Manifest) -> Iterator[Finding]:
+def check(manifest: Manifest, *, strict: bool = False) -> Iterator[Finding]:
+    """An error is what the cluster would refuse and, if `strict`, a certain mistake in a task's code."""
     content = manifest.content
     subject = f"{content.get('kind') or 'manifest'} {manifest.name}".strip()
 
@@ -79,10 +73,11 @@ def check(manifest: Manifest) -> Iterator[Finding]:
     resource, spec = _KINDS.get(str(content.get("kind"))), content.get("spec")
     if resource is None or not isinstance(spec, dict):
         return
-    for problem in _spec_problems(resource, manifest.name, spec):
+    valid, problems = _validated(resource, manifest.name, spec)
+    for problem in {each.path: each for each in (*problems, *_type_problems(spec, _schema(resource), ()))}.values():
         yield finding("error", ("spec", *problem.path), problem.describe(spec))
-    for problem in _syntax_problems(spec, ()):
-        yield finding("warning", ("spec", *problem.path), problem.describe(spec))
+    for problem, certain in mistakes(valid) if valid else ():
+        yield finding("error" if strict and certain else "warning", ("spec", *problem.path), problem.describe(spec))
     size = _size(content)
     if size > OBJECT_BYTES:
         advice = "split it, move code into an image, or map a task"
@@ -112,26 +107,22 @@ def _envelope_problems(content: Json) -> Iterator[Problem]:
     if not name and not metadata.get("generateName"):
         yield Problem(("metadata", "name"), "give the object a name")
     elif name and not isinstance(name, str):
-        yield Problem(("metadata", "name"), f"{quoted(name)} must be {_TYPE_WORDS['string']}")
+        yield Problem(("metadata", "name"), wrong_type(name, "string"))
     elif name and not is_object_name(name):
         advice = f", and put {quoted(name)} in spec.dagId" if kind == Dag.kind else ""
         yield Problem(("metadata", "name"), f"use at most 253 lower-case letters, digits, '-' and '.'{advice}")
 
 
-def _spec_problems(resource: type[Resource], name: str, spec: Json) -> list[Problem]:
+def _validated(resource: type[Resource], name: str, spec: Json) -> tuple[DagSpec | None, list[Problem]]:
+    """The spec if it is a valid Dag's, and what the controller would say of it."""
     try:
         if resource is Dag:
-            compile_dag(name, spec)
-            problems = []
-        else:
-            problems = list(_value_problems(crd.sections(resource)["spec"].model_validate(spec, by_name=False)))
+            return compile_dag(name, spec).spec, []
+        return None, list(_value_problems(crd.sections(resource)["spec"].model_validate(spec, by_name=False)))
     except InvalidDag as error:
-        problems = error.problems
+        return None, error.problems
     except ValidationError as error:
-        problems = problems_of(error, spec)
-    return list(
-        {problem.path: problem for problem in (*problems, *_type_problems(spec, _schema(resource), ()))}.values()
-    )
+        return None, problems_of(error, spec)
 
 
 @cache
@@ -145,8 +136,7 @@ def _type_problems(value: Any, schema: Json, steps: Steps) -> Iterator[Problem]:
     """The models would convert "3" to a number, but the API server refuses it."""
     wanted, found = schema.get("type"), _JSON_TYPES.get(type(value))
     if wanted and found and wanted != found and (wanted, found) != ("number", "integer"):
-        advice = "text" if wanted == "string" and found == "array" else _TYPE_WORDS[wanted]
-        yield Problem(steps, f"{quoted(value)} must be {advice}")
+        yield Problem(steps, wrong_type(value, wanted))
     elif isinstance(value, dict):
         for key, member in value.items():
             if inner := schema.get("properties", {}).get(key) or schema.get("additionalProperties"):
@@ -160,10 +150,8 @@ def _value_problems(spec: Any) -> Iterator[Problem]:
     """What can be judged of the other kinds without their Dag."""
     given = spec.to_json()
     for field in ("logicalDate", "fromDate", "toDate", "startDate", "endDate"):
-        try:
-            parse_date(given.get(field, "2000-01-01"))
-        except ValueError as error:
-            yield Problem((field,), str(error))
+        if field in given and (fault := date_fault(given[field])):
+            yield Problem((field,), fault)
     if isinstance(spec, DagRunSpec | BackfillSpec | RequestSpec) and not is_object_name(spec.dag):
         yield Problem(("dag",), f"give the Dag's name and not its id; a compiled Dag's is {names.dag_name(spec.dag)}")
     if isinstance(spec, RequestSpec):
@@ -176,19 +164,3 @@ def _value_problems(spec: Any) -> Iterator[Problem]:
     for field in ("conf", "dagRunConf"):
         if len(json.dumps(given.get(field), ensure_ascii=False).encode()) > limits.CONF_BYTES:
             yield Problem((field,), f"it is larger than {limits.CONF_BYTES:,} bytes; pass a reference instead")
-
-
-def _syntax_problems(value: Any, steps: Steps) -> Iterator[Problem]:
-    """Only warnings, since the task's image may have a newer Python than this one."""
-    if isinstance(value, str) and steps[-2:] in (("python", "source"), ("custom", "source")):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                ast.parse(value)
-        except SyntaxError as error:
-            yield Problem(steps, f"line {error.lineno or 1} of the Python: {error.msg}")
-        except (ValueError, RecursionError, MemoryError) as error:
-            yield Problem(steps, f"Python cannot read it: {error}")
-    members = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    for step, member in members:
-        if step not in ("params", "kwargs", "args", "conf", "dagRunConf", "expand", "expandKwargs"):
-            yield from _syntax_problems(member, (*steps, step))

@@ -7,6 +7,7 @@ from kubedag.api.backfill import Backfill
 from kubedag.api.base import Json
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
+from kubedag.api.mapping import RETURN_VALUE
 from kubedag.api.pool import Pool
 from kubedag.api.scalars import quoted
 from kubedag.api.taskinstance import Callback, TaskInstance, Tried
@@ -122,7 +123,7 @@ class Reader:
         return await self.objects.select(Callback, self.namespace, {"spec.dagRun": run.name})
 
     @translated()
-    async def xcom(self, run: DagRun, instance: Tried, key: str = "return_value") -> bytes:
+    async def xcom(self, run: DagRun, instance: Tried, key: str = RETURN_VALUE) -> bytes:
         """The value as JSON text. The keys are in `instance.status.xcoms`."""
         if xcom := instance.status.xcom(key):
             return await xcoms.load(self.store, run, instance.name, xcom)

@@ -9,7 +9,7 @@ from kubedag.api.dagrun import DagRun
 from kubedag.api.task import Task
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.client.errors import ClientError, Kind
-from kubedag.core.validation import controller_templates, template_texts
+from kubedag.core.code import controller_templates, template_texts
 from kubedag.history.facts import facts
 from kubedag.history.pulls import Pulls
 from kubedag.history.reader import History

@@ -20,6 +20,8 @@ class Options:
     # Patterns of more files to carry.
     include: list[str] = field(default_factory=list)
     timeout: float = 30
+    # Whether a certain mistake in a task's template is an error. Otherwise it is only warned of.
+    strict: bool = False
 
 
 class Remark(NamedTuple):

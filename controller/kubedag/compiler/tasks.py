@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from jinja2 import Environment, TemplateSyntaxError, meta
-
 from kubedag.compiler import pods, values
 from kubedag.compiler.options import Json
 from kubedag.sdk import policies, timezone
@@ -180,11 +178,8 @@ class TaskBuilder:
             self._carry_includes(self._owner.templates[name])
 
     def _carry_includes(self, text: str) -> None:
-        if "{%" in text:
-            with suppress(TemplateSyntaxError):
-                tree = Environment(extensions=["jinja2.ext.do"]).parse(text)
-                for name in filter(None, meta.find_referenced_templates(tree)):
-                    self._carry_template(name)
+        for name in templates.included_files(text):
+            self._carry_template(name)
 
     def _settings(self) -> Json:
         operator = self._operator

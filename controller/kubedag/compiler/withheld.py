@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 from kubedag.compiler.options import Place
 from kubedag.sdk.references import NOTSET
-from kubedag.worker.variables import Connection, Variable
+from kubedag.worker.variables import Connection, Variable, variable_name
 
 _MARK = re.compile(r"withheld(\d+)x", re.IGNORECASE)
 _real_get = Variable.get
@@ -60,7 +60,7 @@ class Withheld:
         self, key: str, default: Any = NOTSET, deserialize_json: bool = False, *, default_var: Any = NOTSET
     ) -> Any:
         default, name = default_var if default is NOTSET else default, f"Variable {str(key)!r}"
-        if f"AIRFLOW_VAR_{key.upper()}" in os.environ.keys():  # noqa: SIM118
+        if variable_name(key) in os.environ.keys():  # noqa: SIM118
             return _real_get(key, deserialize_json=deserialize_json)
         if name in self.defaulted and default is not NOTSET:
             self._note(name, f"the manifest depends on {name}, and takes its default, {default!r:.100}; see --variable")

@@ -33,11 +33,14 @@ def typed(params: Mapping[str, Any], rendered: Json) -> Json:
     return conf
 
 
-def schema_faults(params: Iterable[tuple[Place, Any]]) -> Iterator[tuple[Place, str]]:
-    """What is wrong with params' own schemas or defaults."""
+def faults(params: Iterable[tuple[Place, Any]]) -> Iterator[tuple[Place, str]]:
+    """What is wrong with params as they are declared."""
     budget = _Budget()
-    typed = ((place, param) for place, param in params if is_typed(param))
-    return ((place, fault) for place, param in typed if (fault := budget.spend(_schema_fault, param)))
+    for place, param in params:
+        if isinstance(param, dict) and {"default", "type"} <= param.keys():
+            yield place, "write a typed param as {default: ..., schema: {type: ...}}"
+        elif is_typed(param) and (fault := budget.spend(_schema_fault, param)):
+            yield place, fault
 
 
 def values_fault(all_params: Iterable[Mapping[str, Any]], given: Mapping[str, Any]) -> str | None:

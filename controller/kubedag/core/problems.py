@@ -1,16 +1,55 @@
 """What is wrong with a Dag, and where."""
 
 import difflib
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
 
 from kubedag.api.base import Json, Spec
+from kubedag.api.scalars import quoted
 
 Path = tuple[str | int, ...]
+MOST_PROBLEMS = 50
+
+_TYPE_WORDS = {
+    "string": "text",
+    "boolean": "true or false",
+    "integer": "a whole number",
+    "number": "a number",
+    "array": "a list",
+    "object": "a mapping",
+}
+# By pydantic's type of error: the type that was wanted, or else what to say.
+_WANTED_TYPES = {
+    "string_type": "string",
+    **dict.fromkeys(("bool_type", "bool_parsing"), "boolean"),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "integer"),
+    **dict.fromkeys(("float_type", "float_parsing"), "number"),
+    "list_type": "array",
+    **dict.fromkeys(("dict_type", "model_type"), "object"),
+}
+_MESSAGES = {
+    "missing": "it is missing, and has no default",
+    "too_long": "it has {length:,} items, and the limit is {max_length:,}",
+    "too_short": "it has {length:,} items, and needs at least {min_length:,}",
+    "string_too_long": "it has {length:,} characters, and the limit is {max_length:,}",
+    "string_too_short": "it has {length:,} characters, and needs at least {min_length:,}",
+    "string_pattern_mismatch": "{value} is not well formed",
+    "greater_than": "{value} must be more than {gt:,g}",
+    "greater_than_equal": "{value} must be at least {ge:,g}",
+    "less_than_equal": "{value} must be at most {le:,g}",
+    **dict.fromkeys(("enum", "literal_error"), "{value} must be {expected}"),
+}
+_ADVICE = {
+    ("tasks", "too_long"): "; split the Dag, or map a task",
+    ("callable", "string_pattern_mismatch"): "; write it like package.module:function",
+    ("maxMemory", "string_pattern_mismatch"): "; write it like 512Mi or 2Gi",
+}
 # What Airflow and Argo call a task's fields.
 _ELSEWHERE = {
     "taskId": "id",
@@ -53,16 +92,36 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 
 def problems_of(error: ValidationError, given: Any) -> list[Problem]:
+    """At most MOST_PROBLEMS, and one for each field."""
     found: dict[Path, Problem] = {}
     for each in error.errors(include_url=False):
         path = _existing_part(each["loc"], given, keep_last=each["type"] == "missing")
-        message = each["msg"].removeprefix("Value error, ")
-        if each["type"] == "extra_forbidden":
-            message = "unknown field" + did_you_mean(
-                _as_ours(str(path[-1]), in_task="tasks" in path), _field_names(Spec)
-            )
-        found.setdefault(path, Problem(path, message))
+        if path not in found and len(found) < MOST_PROBLEMS:
+            found[path] = Problem(path, _message(each))
     return list(found.values())
+
+
+def wrong_type(value: Any, wanted: str) -> str:
+    """`wanted` is a type of JSON Schema."""
+    # Quotes mend only what YAML has read as another kind of single value.
+    single = isinstance(value, str | int | float) and wanted not in ("array", "object")
+    advice = "; put it in quotes" if wanted == "string" else ", without quotes" * isinstance(value, str)
+    return f"{quoted(value)} must be {_TYPE_WORDS[wanted]}{advice * single}"
+
+
+def _message(error: ErrorDetails) -> str:
+    kind, value, field = error["type"], error["input"], str(error["loc"][-1]) if error["loc"] else ""
+    if kind == "extra_forbidden":
+        return "unknown field" + did_you_mean(_as_ours(field, in_task="tasks" in error["loc"]), _field_names(Spec))
+    if wanted := _WANTED_TYPES.get(kind):
+        return wrong_type(value, wanted)
+    if kind not in _MESSAGES:
+        return error["msg"].removeprefix("Value error, ")
+    context, length = error.get("ctx", {}), len(value) if isinstance(value, Sized) else 0
+    message = _MESSAGES[kind].format(value=quoted(value), length=length, **context)
+    if isinstance(value, str) and "expected" in context:
+        message += did_you_mean(value, re.findall("'(.*?)'", context["expected"]))
+    return message + _ADVICE.get((field, kind), "")
 
 
 def _as_ours(field: str, *, in_task: bool) -> str:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from datetime import datetime, timezone
 from enum import Enum
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
 
@@ -146,40 +146,54 @@ class TaskInstance:
         return f"<TaskInstance: {self.dag_id}.{self.task_id} {self.run_id}>"
 
 
+class _Try:
+    """What several values of one context share."""
+
+    def __init__(self, facts: Facts, pull: Puller, push: Pusher) -> None:
+        self.facts, self.run, self.dag = facts, facts["run"], Dag(facts)
+        self.date = _utc(self.run["logical_date"])
+        self.task = SimpleNamespace(
+            task_id=facts["task_id"],
+            dag_id=facts["dag_id"],
+            dag=self.dag,
+            owner=facts["owner"],
+            upstream_task_ids=set(facts["upstream_task_ids"]),
+            downstream_task_ids=set(facts["downstream_task_ids"]),
+        )
+        self.instance = TaskInstance(facts, self.task, pull, push)
+
+
+_VALUES: dict[str, Callable[..., Any]] = {
+    **{name: lambda this, write=write: write(this.date) for name, write in DATE_FORMATS.items()},
+    **{name: lambda this, name=name: _moment(this.run, name) for name in ("logical_date", *_INTERVAL)},
+    **{
+        f"prev_{name}_success": lambda this, name=name: _moment(this.facts["previous_success"], name)
+        for name in ("start_date", "end_date", *_INTERVAL)
+    },
+    "local_ds": lambda this: this.date.astimezone(_zone(this.facts)).strftime("%Y-%m-%d"),
+    "run_id": lambda this: this.run["run_id"],
+    "dag": lambda this: this.dag,
+    "dag_run": lambda this: DagRun(this.facts),
+    "task": lambda this: this.task,
+    "ti": lambda this: this.instance,
+    "task_instance": lambda this: this.instance,
+    "task_instance_key_str": lambda this: f"{this.dag.dag_id}__{this.facts['task_id']}__{this.date:%Y%m%d}",
+    "task_reschedule_count": lambda this: this.facts["reschedule_count"],
+    "params": lambda this: map_strings({**this.facts["params"], **this.run["conf"]}, str),
+    "item": lambda this: xcom.revive(this.facts["item"]),
+    "inlets": lambda _: [],
+    "outlets": lambda _: [],
+    "macros": lambda _: import_module("kubedag.worker.macros").MACROS,
+    "var": lambda _: import_module("kubedag.worker.variables").VAR,
+    "conn": lambda _: import_module("kubedag.worker.variables").CONN,
+}
+# A callback also has those of its notice.
+NAMES = frozenset(_VALUES)
+
+
 def makers(facts: Facts, pull: Puller, push: Pusher) -> dict[str, Callable[[], Any]]:
-    run, dag = facts["run"], Dag(facts)
-    logical_date = _utc(run["logical_date"])
-    task = SimpleNamespace(
-        task_id=facts["task_id"],
-        dag_id=facts["dag_id"],
-        dag=dag,
-        owner=facts["owner"],
-        upstream_task_ids=set(facts["upstream_task_ids"]),
-        downstream_task_ids=set(facts["downstream_task_ids"]),
-    )
-    instance = cache(lambda: TaskInstance(facts, task, pull, push))
+    this = _Try(facts, pull, push)
     return {
-        **{name: partial(write, logical_date) for name, write in DATE_FORMATS.items()},
-        **{name: partial(_moment, run, name) for name in ("logical_date", *_INTERVAL)},
-        **{
-            f"prev_{name}_success": partial(_moment, facts["previous_success"], name)
-            for name in ("start_date", "end_date", *_INTERVAL)
-        },
-        "local_ds": lambda: logical_date.astimezone(_zone(facts)).strftime("%Y-%m-%d"),
-        "run_id": lambda: run["run_id"],
-        "dag": lambda: dag,
-        "dag_run": lambda: DagRun(facts),
-        "task": lambda: task,
-        "ti": instance,
-        "task_instance": instance,
-        "task_instance_key_str": lambda: f"{facts['dag_id']}__{facts['task_id']}__{logical_date:%Y%m%d}",
-        "task_reschedule_count": lambda: facts["reschedule_count"],
-        "params": lambda: map_strings({**facts["params"], **run["conf"]}, str),
-        "item": lambda: xcom.revive(facts["item"]),
-        "inlets": list,
-        "outlets": list,
-        "macros": lambda: import_module("kubedag.worker.macros").MACROS,
-        "var": lambda: import_module("kubedag.worker.variables").VAR,
-        "conn": lambda: import_module("kubedag.worker.variables").CONN,
+        **{name: partial(make, this) for name, make in _VALUES.items()},
         **{name: partial(map_strings, value, str) for name, value in (facts["notice"] or {}).items()},
     }

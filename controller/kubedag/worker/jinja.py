@@ -8,21 +8,30 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from jinja2 import DictLoader, StrictUndefined, Template, TemplateSyntaxError, Undefined, nodes, pass_context
+from jinja2 import DictLoader, StrictUndefined, Template, TemplateSyntaxError, Undefined, meta, nodes, pass_context
 from jinja2.ext import Extension
 from jinja2.sandbox import SandboxedEnvironment
 
 from kubedag.worker.context import Context
 from kubedag.worker.context_values import DATE_FORMATS
 
+_INCLUDES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
+_BLOCKS = (nodes.FilterBlock, nodes.CallBlock)
+# What Jinja itself gives to loops, macros and blocks.
+_IMPLICIT = ("loop", "caller", "varargs", "kwargs", "self", "super")
 _outputs: ContextVar[list[str] | None] = ContextVar("outputs", default=None)
 
 
 class Outline(NamedTuple):
     names: frozenset[str]
     includes: bool
+    # The files that it includes by a fixed name.
+    files: tuple[str, ...]
     # Whether it can write computed text other than through `{{ }}`.
     block_output: bool
+    # The names that must come from outside, and the filters that do not exist. Where that is unsure, there are none.
+    required: frozenset[str]
+    missing_filters: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -39,16 +48,33 @@ AIRFLOW = Dialect()
 @lru_cache(maxsize=1024)
 def outline(text: str) -> Outline:
     try:
-        tree = _environment((), None, AIRFLOW).parse(text)
-        return Outline(
-            names=frozenset(node.name for node in tree.find_all(nodes.Name)),
-            includes=tree.find((nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)) is not None,  # type: ignore[arg-type]
-            block_output=tree.find((nodes.FilterBlock, nodes.CallBlock)) is not None,  # type: ignore[arg-type]
-        )
+        environment = _environment((), None, AIRFLOW)
+        return _outline(environment.parse(text), environment)
     except TemplateSyntaxError as error:
         raise ValueError(f"line {error.lineno} of the template: {error.message}") from None
     except RecursionError:
         raise ValueError("the template is nested too deeply") from None
+
+
+def _outline(tree: nodes.Template, environment: SandboxedEnvironment) -> Outline:
+    found = list(tree.find_all((nodes.Name, nodes.Filter, nodes.Test, nodes.Macro, *_INCLUDES, *_BLOCKS)))
+
+    def every(*kinds: type[nodes.Node]) -> list[Any]:
+        return [node for node in found if isinstance(node, kinds)]
+
+    names, filters, includes = every(nodes.Name), every(nodes.Filter), bool(every(*_INCLUDES))
+    own = {node.name for node in names if node.ctx != "load"} | {node.name for node in every(nodes.Macro)}
+    defaulted = {getattr(node.node, "name", None) for node in filters if node.name in ("default", "d")}
+    unsure = includes or any(node.name in ("defined", "undefined", "filter") for node in every(nodes.Test))
+    used = frozenset(node.name for node in names)
+    return Outline(
+        names=used,
+        includes=includes,
+        files=tuple(filter(None, meta.find_referenced_templates(tree))) if includes else (),
+        block_output=bool(every(*_BLOCKS)),
+        required=frozenset() if unsure else used.difference(own, defaulted, environment.globals, _IMPLICIT),
+        missing_filters=frozenset(() if unsure else {node.name for node in filters} - environment.filters.keys()),
+    )
 
 
 def render(text: str, context: Context, dialect: Dialect = AIRFLOW, outputs: list[str] | None = None) -> str:

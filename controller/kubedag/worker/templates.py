@@ -34,6 +34,18 @@ def needs_pod(text: str) -> bool:
     return outline.includes or not outline.names.isdisjoint(("var", "conn"))
 
 
+def included_files(text: str) -> tuple[str, ...]:
+    """Those that a template names. One with bad syntax names none."""
+    if "{%" not in text:
+        return ()
+    from kubedag.worker import jinja
+
+    try:
+        return jinja.outline(text).files
+    except ValueError:
+        return ()
+
+
 def render(value: Any, context: Context) -> Any:
     """Renders each string in a value, through lists and dicts."""
 

@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from kubedag.worker.exceptions import AirflowNotFoundException
 
-_VARIABLE, _CONNECTION = "AIRFLOW_VAR_", "AIRFLOW_CONN_"
+VARIABLE_PREFIX, CONNECTION_PREFIX = "AIRFLOW_VAR_", "AIRFLOW_CONN_"
 _HOW = "Set {} in the task's environment, for example from a Secret with executorConfig.envFrom."
 _UNSET: Any = object()
 # Masking anything shorter would shred the log, and so give the secret away.
@@ -25,11 +25,15 @@ _SECRET_WORDS = (
 )
 
 
+def variable_name(key: str) -> str:
+    return VARIABLE_PREFIX + key.upper()
+
+
 class Variable:
     @staticmethod
     def get(key: str, default: Any = _UNSET, deserialize_json: bool = False, *, default_var: Any = _UNSET) -> Any:
         """The variable's text, or its parsed JSON. `default_var` is Airflow 2's name for `default`."""
-        name = _VARIABLE + key.upper()
+        name = variable_name(key)
         if name in os.environ:
             return json.loads(os.environ[name]) if deserialize_json else os.environ[name]
         if default is _UNSET and default_var is _UNSET:
@@ -57,7 +61,7 @@ class Connection:
 
     @classmethod
     def get(cls, conn_id: str) -> Connection:
-        name = _CONNECTION + conn_id.upper()
+        name = CONNECTION_PREFIX + conn_id.upper()
         if name not in os.environ:
             raise AirflowNotFoundException(f"The connection {conn_id} is not defined. {_HOW.format(name)}")
         with suppress(ValueError, TypeError):
@@ -138,9 +142,9 @@ def secrets(environ: Mapping[str, str]) -> set[str]:
     """What must not be logged, in each spelling that a task is likely to print."""
     found: set[str] = set()
     for name, text in environ.items():
-        if name.startswith(_VARIABLE):
+        if name.startswith(VARIABLE_PREFIX):
             found.update(_sensitive({name: text}))
-        elif name.startswith(_CONNECTION):
+        elif name.startswith(CONNECTION_PREFIX):
             try:
                 found.update(_sensitive(_fields(text)))
             except ValueError:
@@ -158,7 +162,7 @@ def secrets(environ: Mapping[str, str]) -> set[str]:
 
 def private(environ: Mapping[str, str]) -> set[str]:
     """What must not be in a status, as JSON spells it: each value comes from a Secret, whatever its name."""
-    values = [text for name, text in environ.items() if name.startswith((_VARIABLE, _CONNECTION))]
+    values = [text for name, text in environ.items() if name.startswith((VARIABLE_PREFIX, CONNECTION_PREFIX))]
     parts = {*secrets(environ), *map(str.strip, _sensitive(values, secret=True))}
     return {json.dumps(part)[1:-1] for part in parts if len(part) >= _SHORTEST}
 

@@ -50,6 +50,24 @@ def test_a_good_dag_passes_among_other_projects_kinds(lint):
         ("startDate: 2024-10-10", "timezone: Seoul", 6, "not a time zone"),
         ("upstream: [extract]", "retryDelay: 5 parsecs", 11, "not a duration"),
         ("{{ ds }}", "{{ ds", 9, "task 'extract': bash: bad template"),
+        (
+            "{{ ds }}",
+            "{{ ds_nodsh }}",
+            9,
+            "bash: the template uses the unknown name 'ds_nodsh'; did you mean 'ds_nodash'?",
+        ),
+        ("{{ ds }}", "{{ reason }}", 9, "unknown name 'reason'; only a callback has it"),
+        ("{{ ds }}", "{{ ds | shout }}", 9, "unknown filter 'shout'"),
+        ("upstream: [extract]", "onFailure: {bash: 'echo {{ why }}'}", 11, "onFailure.bash: the template uses the unk"),
+        ("def main", "def run", 13, "task 'load': python.source: it defines no function `main`"),
+        ("def main():\n", "class A:\n            def main():\n", 13, "no function `main`"),
+        ("def main():\n              pass", "main()", 13, "no function `main`"),
+        ("upstream: [extract]", "retries: -1", 11, "retries: -1 must be at least 0"),
+        ("upstream: [extract]", "triggerRule: all-done", 11, "or 'always'; did you mean 'all_done'?"),
+        ("upstream: [extract]", "upstream: extract", 11, "upstream: 'extract' must be a list"),
+        ("id: load", f"id: {'x' * 251}", 10, "id: it has 251 characters, and the limit is 250"),
+        ("id: load", "pool: p", 10, "tasks[1].id: it is missing"),
+        ("bash: echo {{ ds }}", "python: {callable: load}", 9, "write it like package.module:function"),
         ("upstream: [extract]", "executor_config: {}", 11, "did you mean 'executorConfig'?"),
         ("upstream: [extract]", "retries: '3'", 11, "a whole number, without quotes"),
         ("echo {{ ds }}", "true", 9, "put it in quotes"),
@@ -86,6 +104,44 @@ def test_the_other_kinds_are_checked(lint, kind, good, bad, said):
     code, findings = lint(other(kind, bad))
     assert code == 1
     assert said in findings[-1][2]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("{{ ds }}", "{% for day in range(2) %}{% set n = loop.index %}{{ day }}{{ n }}{% endfor %}"),
+        ("{{ ds }}", "{% macro say(word) %}{{ word }}{{ varargs }}{% endmacro %}{{ say(logical_date | ds) }}"),
+        ("{{ ds }}", "{{ region | default('kr') }}"),
+        ("{{ ds }}", "{% if exception is defined %}{{ reason }}{% endif %}"),
+        ("{{ ds }}", "{% from 'lib.j2' import say %}{{ say(item.n) }}"),
+        ("{{ ds }}", "{% raw %}{{ .Name }}{% endraw %} {{ var.value.a }}"),
+        ("  tasks:\n    - id: extract", "  userMacros: a:b\n  tasks:\n    - id: extract\n      env: {A: '{{ mine }}'}"),
+        ("upstream: [extract]", "onFailure: [{bash: 'echo {{ reason }}'}, {bash: 'echo {{ ds }}'}]"),
+        ("upstream: [extract]", "retryPolicy: {custom: {source: 'def evaluate(*_): ...'}}"),
+        ("def main():", "from jobs import load as main\n          if True:"),
+        ("def main():", "from jobs import *\n          if True:"),
+        ("def main():", "main = print\n          if True:"),
+    ],
+)
+def test_code_that_may_be_right_is_not_flagged(lint, old, new):
+    assert old in DAG
+    assert lint(DAG.replace(old, new)) == (0, [])
+
+
+def test_an_unknown_name_in_a_python_file_fails_lint_and_only_warns_in_compile(kubedag):
+    source = "from kubedag.sdk import *\nwith DAG('d'):\n    BashOperator(task_id='t', bash_command='echo {{ dss }}')\n"
+    Path("flow.py").write_text(source)
+    linted, compiled = kubedag("lint", "flow.py"), kubedag("compile", "flow.py")
+    assert (linted.code, compiled.code) == (1, 0)
+    assert "flow.py:3: error: task 't': bash: the template uses the unknown name 'dss'" in linted.out
+    assert "flow.py:3: warning: task 't'" in compiled.err
+    assert "kind: Dag" in compiled.out
+
+
+def test_too_many_tasks_are_told_the_limit(lint):
+    code, findings = lint(other("Dag", f"tasks: [&t {{id: t, empty: {{}}}}{', *t' * 20_000}]"))
+    assert code == 1
+    assert "tasks: it has 20,001 items, and the limit is 20,000; split the Dag" in findings[-1][2]
 
 
 def test_bad_python_is_only_a_warning(lint):

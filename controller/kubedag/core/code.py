@@ -1,0 +1,94 @@
+"""Where a Dag holds its author's code: templates and Python sources."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from kubedag.api.dag import DagSpec
+from kubedag.api.task import Task, TaskSettings
+from kubedag.api.work import Hook
+from kubedag.core.problems import Path
+from kubedag.worker import templates
+
+
+class Use(Enum):
+    TASK_TEMPLATE = auto()
+    CALLBACK_TEMPLATE = auto()
+    # Of a kind of task that has no Python to render it.
+    CONTROLLER_TEMPLATE = auto()
+    MAIN_SOURCE = auto()
+    POLICY_SOURCE = auto()
+
+
+SOURCES = (Use.MAIN_SOURCE, Use.POLICY_SOURCE)
+
+
+class Code(NamedTuple):
+    path: Path
+    text: str
+    use: Use
+
+
+def code_of(spec: DagSpec) -> Iterator[Code]:
+    yield from _of_hooks(("onSuccess",), spec.on_success)
+    yield from _of_hooks(("onFailure",), spec.on_failure)
+    for position, deadline in enumerate(spec.deadlines):
+        yield from _of_hooks(("deadlines", position, "callback"), [deadline.callback])
+    if spec.default_args:
+        yield from _templates(("defaultArgs", "env"), spec.default_args.env, Use.TASK_TEMPLATE)
+        yield from _of_settings(("defaultArgs",), spec.default_args)
+    for position, task in enumerate(spec.tasks):
+        path = ("tasks", position)
+        yield from _of_settings(path, task)
+        yield from _templates(path, controller_templates(task), Use.CONTROLLER_TEMPLATE)
+        if not task.container:
+            yield from _of_work(path, task, Use.TASK_TEMPLATE)
+
+
+def controller_templates(task: Task) -> dict[str, Any]:
+    """The templated fields of the kinds that have no Python to render them, by their names in the manifest."""
+    if task.container:
+        return {"container": {"command": task.container.command, "args": task.container.args}, "env": task.env}
+    if task.wait:
+        return {"wait": {"until": task.wait.until, "logicalDate": task.wait.logical_date}}
+    if task.trigger_dag:
+        fields = {"dag", "conf", "logical_date", "run_id"}
+        return {"triggerDag": task.trigger_dag.model_dump(by_alias=True, include=fields)}
+    return {"input": {"subject": task.input.subject, "body": task.input.body}} if task.input else {}
+
+
+def template_texts(content: Any) -> list[str]:
+    return [each.text for each in _templates((), content, Use.TASK_TEMPLATE)]
+
+
+def _of_settings(path: Path, settings: TaskSettings) -> Iterator[Code]:
+    for event in ("success", "failure", "retry", "skipped"):
+        if hooks := settings.hooks(event):
+            yield from _of_hooks((*path, f"on{event.title()}"), hooks)
+    if policy := settings.retry_policy:
+        for position, link in enumerate(policy.links):
+            if link.custom and link.custom.source is not None:
+                steps = ("chain", position) if policy.chain else ()
+                yield Code((*path, "retryPolicy", *steps, "custom", "source"), link.custom.source, Use.POLICY_SOURCE)
+
+
+def _of_hooks(path: Path, hooks: list[Hook]) -> Iterator[Code]:
+    for position, hook in enumerate(hooks):
+        # A single one may be written without a list.
+        yield from _of_work((*path, position) if len(hooks) > 1 else path, hook, Use.CALLBACK_TEMPLATE)
+
+
+def _of_work(path: Path, work: Task | Hook, use: Use) -> Iterator[Code]:
+    yield from _templates(path, {"env": work.env, "bash": work.bash}, use)
+    if python := work.python:
+        yield from _templates((*path, "python"), {"args": python.args, "kwargs": python.kwargs}, use)
+        if python.source is not None:
+            yield Code((*path, "python", "source"), python.source, Use.MAIN_SOURCE)
+
+
+def _templates(path: Path, content: Any, use: Use) -> Iterator[Code]:
+    if isinstance(content, str) and templates.is_template(content):
+        yield Code(path, content, use)
+    elif isinstance(content, dict | list):
+        for step, inner in content.items() if isinstance(content, dict) else enumerate(content):
+            yield from _templates((*path, step), inner, use)

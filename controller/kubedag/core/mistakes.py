@@ -1,0 +1,61 @@
+"""Mistakes in a valid Dag's code. The controller lets them pass, since each fails only its own task."""
+
+import re
+import symtable
+import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kubedag.api.dag import DagSpec
+from kubedag.api.tries import Notice
+from kubedag.core.code import SOURCES, Code, Use, code_of
+from kubedag.core.problems import Problem, did_you_mean
+from kubedag.worker.context_values import NAMES
+
+_CALLBACK_NAMES = NAMES | (Notice.model_fields.keys() - {"serial"})
+_BINDS_UNSEEN = re.compile(r"\bimport\s*\*|\b(globals|locals|vars|exec|setattr|modules|__getattr__)\b")
+
+
+class Mistake(NamedTuple):
+    problem: Problem
+    certain: bool = True
+
+
+def mistakes(spec: DagSpec) -> Iterator[Mistake]:
+    for code in code_of(spec):
+        if code.use in SOURCES:
+            yield from _in_source(code)
+        elif not spec.user_macros:
+            yield from _in_template(code)
+
+
+def _in_template(code: Code) -> Iterator[Mistake]:
+    from kubedag.worker import jinja  # slow to load, and many Dags have no template
+
+    outline, known = jinja.outline(code.text), _CALLBACK_NAMES if code.use is Use.CALLBACK_TEMPLATE else NAMES
+    for name in sorted(outline.required - known):
+        hint = "; only a callback has it" if name in _CALLBACK_NAMES else did_you_mean(name, known)
+        yield Mistake(Problem(code.path, f"the template uses the unknown name {name!r}{hint}"))
+    for name in sorted(outline.missing_filters):
+        yield Mistake(Problem(code.path, f"the template uses the unknown filter {name!r}"))
+
+
+def _in_source(code: Code) -> Iterator[Mistake]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            module = symtable.symtable(code.text.removeprefix("\ufeff"), "source", "exec")
+    # Not certain, since the task's image may have a newer Python than this one.
+    except SyntaxError as error:
+        yield Mistake(Problem(code.path, f"line {error.lineno or 1} of the Python: {error.msg}"), certain=False)
+    except (ValueError, RecursionError, MemoryError) as error:
+        yield Mistake(Problem(code.path, f"Python cannot read it: {error}"), certain=False)
+    else:
+        if code.use is Use.MAIN_SOURCE and not _binds(module, "main") and not _BINDS_UNSEEN.search(code.text):
+            yield Mistake(Problem(code.path, "it defines no function `main`; put the work in `def main(): ...`"))
+
+
+def _binds(module: symtable.SymbolTable, name: str) -> bool:
+    if name not in module.get_identifiers():
+        return False
+    symbol = module.lookup(name)
+    return symbol.is_assigned() or symbol.is_imported() or symbol.is_declared_global()
