@@ -129,5 +129,6 @@ def sacrifice(random, name, loses):
     """A Dag that is busy for long enough to lose something while it runs."""
     dag = random_dag(random, name, 1, long_seconds=3)
     dag.tasks.append(Task("busy", random.choice(POD_KINDS), [], "all_success", retries=1, seconds=5))
-    dag.loses, dag.loses_after = loses, random.uniform(0, 6)
+    # Unlike the other objects, a pod is gone when its task has ended.
+    dag.loses, dag.loses_after = loses, random.uniform(0, 2 if loses == "pods" else 6)
     return dag

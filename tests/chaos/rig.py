@@ -7,14 +7,12 @@ import time
 from pathlib import Path
 
 from tests.chaos.manifests import LOG_MARK
-from tests.cluster.harness import ROOT, api, command, eventually
+from tests.cluster.harness import CONTROLLER, CPU_SHARE, KILLED, ROOT, api, command, eventually
 
 HEARTBEAT_TIMEOUT = 15
 _API_HOST = "kubernetes.default.svc"
 _ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 _WATCHED_KINDS = 9
-_KILLED = 137
-_CONTROLLER = "app.kubernetes.io/name=kubedag"
 # The pod's oldest process that runs the controller's module. Its id is not 1, which would ignore these signals.
 _SIGNAL = r"""for id in $(ls /proc | sort -n); do
   if grep -qsxz 'kubedag\.operator' /proc/$id/cmdline; then kill -$0 $id; exit; fi
@@ -59,7 +57,7 @@ class Rig:
             "image": self._controller_pod()["spec"]["containers"][0]["image"],
             "command": ["python3", "-c", Path(__file__).with_name("proxy.py").read_text()],
             "env": [{"name": "SEED", "value": str(seed)}],
-            "resources": {"requests": {"cpu": "100m"}},  # without a request it starves on a busy node
+            **CPU_SHARE,
             "securityContext": {"runAsUser": 0},
             "volumeMounts": [{"name": "tls", "mountPath": "/tls"}],
             "readinessProbe": {"tcpSocket": {"port": 8000}, "periodSeconds": 1, "failureThreshold": 60},
@@ -91,22 +89,24 @@ class Rig:
             "containers": [container],
             "volumes": [{"name": "account", "projected": {"sources": sources}}],
         }
-        self.space.kubectl("wait", "pod/proxy", "--for=condition=Ready", "--timeout=120s")
+        self.space.wait("Ready", "pod/proxy")
         self.space.kubectl("patch", self.space.deployment, "--patch", json.dumps({"spec": {"template": {"spec": pod}}}))
         self.space.await_controller()
 
     def _controller_pod(self):
         def ready():
-            pods = (pod for pod in self.space.list("pods", _CONTROLLER) if "deletionTimestamp" not in pod["metadata"])
+            pods = (pod for pod in self.space.list("pods", CONTROLLER) if "deletionTimestamp" not in pod["metadata"])
             return next((pod for pod in pods if any(each["ready"] for each in _containers(pod))), None)
 
         return eventually(ready)
 
-    def _inside(self, pod, *arguments):
-        return self.space.kubectl("exec", pod["metadata"]["name"], "--container=controller", "--", *arguments)
+    def _inside(self, pod, *arguments, code=0):
+        where = (f"--namespace={self.space.name}", pod["metadata"]["name"], "--container=controller")
+        return command("kubectl", "exec", *where, "--", *arguments, code=code)
 
     def _signal(self, pod, name):
-        self._inside(pod, "sh", "-c", _SIGNAL, name)
+        sent = self._inside(pod, "sh", "-c", _SIGNAL, name, code=None)
+        assert sent.returncode in (0, KILLED), sent.stderr  # the container's end may take the shell with it
 
     def kill(self):
         pod = self._controller_pod()
@@ -161,7 +161,7 @@ class Rig:
     def logged(self):
         """The ledger entries that the store's logs show, each with the path of its log."""
         search = 'grep -r --include="*.log" "$0" "$KUBEDAG_STORE_PATH" || true'
-        lines = self._inside(self._controller_pod(), "sh", "-c", search, LOG_MARK).splitlines()
+        lines = self._inside(self._controller_pod(), "sh", "-c", search, LOG_MARK).stdout.splitlines()
         return {line.partition(LOG_MARK)[2]: line.partition(":")[0] for line in lines}
 
     def last_words(self):
@@ -169,9 +169,9 @@ class Rig:
 
     def crashes(self):
         """How the controller ended, if it did so by itself in its present pod."""
-        statuses = (each for pod in self.space.list("pods", _CONTROLLER) for each in _containers(pod))
+        statuses = (each for pod in self.space.list("pods", CONTROLLER) for each in _containers(pod))
         ends = (each["lastState"].get("terminated") for each in statuses)
-        return [end.get("message", "") for end in ends if end and end["exitCode"] != _KILLED]
+        return [end.get("message", "") for end in ends if end and end["exitCode"] != KILLED]
 
 
 def _containers(pod):

@@ -143,14 +143,14 @@ class Trial:
             time.sleep(1)
 
     def _delete(self, dag):
-        """Whether there was something to delete."""
+        """Whether something was deleted."""
         names = {"dags": [dag.name], "dagruns": [f"{dag.name}-{day}" for day in dag.days]}.get(dag.loses)
         with self._rig.api_is_up:
             if names is None:
                 names = [each["metadata"]["name"] for each in self._space.list(dag.loses, f"kubedag.io/dag={dag.name}")]
-            for name in names:
-                self.done[f"deleted {dag.loses}"] += api().delete(self._space.path(dag.loses, name)).is_success
-        return bool(names)
+            deleted = sum(api().delete(self._space.path(dag.loses, name)).is_success for name in names)
+        self.done[f"deleted {dag.loses}"] += deleted
+        return bool(deleted)
 
     def _unsettled(self):
         made = Counter(run["spec"]["dag"] for run in self._space.list("dagruns"))

@@ -1,6 +1,14 @@
+from pathlib import Path
+
 import pytest
 
-from tests.cluster.harness import Space
+from tests.cluster.harness import PATIENCE, Space
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent == Path(__file__).parent:
+            item.add_marker(pytest.mark.timeout(4 * PATIENCE))
 
 
 @pytest.fixture
@@ -8,11 +16,6 @@ def space():
     """A namespace that the shared release serves."""
     with Space() as made:
         yield made
-
-
-@pytest.fixture
-def namespace(space):
-    return space.name
 
 
 @pytest.fixture

@@ -19,7 +19,13 @@ ROOT = Path(__file__).parents[2]
 API_VERSION = "kubedag.io/v1alpha1"
 BUSYBOX = {"image": "busybox:1.35"}
 STOCK_PYTHON = {"image": "python:3-slim"}
-_CORE = ("pods", "events", "configmaps", "services")
+# For a pod that has to keep a time limit. With the default request it is the first to starve on a busy node.
+CPU_SHARE = {"resources": {"requests": {"cpu": "100m"}}}
+# The limit of any wait. It is for a busy machine, and says nothing about speed.
+PATIENCE = 240
+KILLED = 137
+CONTROLLER = "app.kubernetes.io/name=kubedag"
+_CORE = ("pods", "events", "configmaps", "services", "serviceaccounts")
 
 
 def command(*arguments, stdin=None, code=0):
@@ -32,12 +38,13 @@ def kubectl(*arguments, stdin=None):
     return command("kubectl", *arguments, stdin=stdin).stdout
 
 
-def eventually(look, seconds=120):
-    """Gives what `look` found. The limit is for a busy machine, and says nothing about speed."""
-    deadline = time.monotonic() + seconds
-    while not (found := look()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.25)
+def eventually(look, seconds=PATIENCE, *, holds=bool):
+    """Gives what `look` found, once that `holds`."""
+    deadline, pause = time.monotonic() + seconds, 0.05
+    while not holds(found := look()):
+        assert time.monotonic() < deadline, f"it did not happen in time; last seen: {found!r:.2000}"
+        time.sleep(pause)
+        pause = min(2 * pause, 0.25)
     return found
 
 
@@ -63,7 +70,7 @@ def api():
         )
         identity.flush()
         context.load_cert_chain(identity.name)
-    return httpx.Client(base_url=cluster["server"], verify=context, trust_env=False, timeout=60)
+    return httpx.Client(base_url=cluster["server"], verify=context, trust_env=False, timeout=PATIENCE)
 
 
 def manifest(kind, name, spec, api_version=API_VERSION):
@@ -80,6 +87,7 @@ class Space:
 
     def __enter__(self):
         api().post("/api/v1/namespaces", json={"metadata": {"name": self.name}}).raise_for_status()
+        eventually(lambda: self.get("serviceaccounts", "default"))  # until then every pod is refused
         return self
 
     def __exit__(self, *_):
@@ -87,12 +95,11 @@ class Space:
             command("helm", "uninstall", self.name, f"--namespace={self.name}")
         api().delete(f"/api/v1/namespaces/{self.name}")
 
-    def install(self, values=None):
+    def install(self, values=None, chart=ROOT / "charts" / "kubedag"):
         """Installs or upgrades this namespace's own release, from the shared release's image."""
         shared = json.loads(command("helm", "get", "values", "kubedag", "-n", "kubedag-system", "-o", "json").stdout)
         own = {"image": shared["image"], "namespaces": [self.name], "crds": {"install": False}, **(values or {})}
         self._installed = True
-        chart = str(ROOT / "charts" / "kubedag")
         command("helm", "upgrade", "--install", self.name, chart, "-n", self.name, "-f", "-", stdin=json.dumps(own))
         self.await_controller()
         return self
@@ -102,12 +109,13 @@ class Space:
         return f"deployment/{self.name}-kubedag"
 
     def await_controller(self):
-        self.kubectl("rollout", "status", self.deployment, "--timeout=180s")
+        self.kubectl("rollout", "status", self.deployment, f"--timeout={PATIENCE}s")
 
     def stop_controller(self):
-        """Ends it with SIGKILL, and keeps it from coming back."""
+        """Gives it a second to end, and keeps it from coming back."""
         self.kubectl("scale", self.deployment, "--replicas=0")
-        self.kubectl("delete", "pod", "--selector=app.kubernetes.io/name=kubedag", "--grace-period=1")
+        self.kubectl("delete", "pod", f"--selector={CONTROLLER}", "--grace-period=1", "--wait=false")
+        eventually(lambda: not self.list("pods", CONTROLLER))
 
     def start_controller(self):
         self.kubectl("scale", self.deployment, "--replicas=1")
@@ -119,6 +127,21 @@ class Space:
     def kubedag(self, *arguments, code=0):
         where = ("--namespace", self.name, "--server-namespace", self.release_namespace)
         return command("kubedag", *arguments, *where, code=code)
+
+    def wait(self, condition, *objects):
+        self.kubectl("wait", f"--for=condition={condition}", f"--timeout={PATIENCE}s", *objects)
+
+    def account(self, name, role):
+        self.kubectl("create", "serviceaccount", name)
+        self.kubectl("create", "rolebinding", name, role, f"--serviceaccount={self.name}:{name}")
+        # RBAC takes a moment to apply, and the server remembers a refusal for a few seconds.
+        asking = ("auth", "can-i", "--list", f"--as=system:serviceaccount:{self.name}:{name}")
+        eventually(lambda: "kubedag.io" in self.kubectl(*asking))
+
+    def let_go(self, pod):
+        """Ends a WAIT_FOR_GO. The task may then end so soon that it takes the `touch` with it."""
+        touching = ("kubectl", "exec", f"--namespace={self.name}", pod, "--", "touch", "/tmp/go")
+        eventually(lambda: command(*touching, code=None), holds=lambda done: done.returncode in (0, KILLED))
 
     def shell(self, script, folder):
         """Runs commands in a folder, with a kubeconfig whose context names this namespace."""
@@ -154,7 +177,8 @@ class Space:
         self.apply(manifest("Dag", name, {"tasks": tasks, **spec}))
 
     def trigger(self, dag="flow", name=None, **spec):
-        return Run(self, dag, self.create("DagRun", {"dag": dag, **spec}, name))
+        before = api().get(self.path("taskinstances"), params={"limit": 1}).raise_for_status().json()["metadata"]
+        return Run(self, dag, self.create("DagRun", {"dag": dag, **spec}, name), before["resourceVersion"])
 
     def start(self, tasks, conf=None, **spec):
         self.dag(tasks, **spec)
@@ -162,25 +186,48 @@ class Space:
 
     def runs(self, dag="flow"):
         """Oldest logical date first."""
-        listed = [each for each in self.list("dagruns", f"kubedag.io/dag={dag}") if "logicalDate" in each["status"]]
+        # Runs get their dates in any order, so to leave out those that have none would leave gaps.
+        listed = eventually(
+            lambda: self.list("dagruns", f"kubedag.io/dag={dag}"),
+            holds=lambda runs: all("logicalDate" in each["status"] for each in runs),
+        )
         listed.sort(key=lambda each: each["status"]["logicalDate"])
         return [Run(self, dag, each["metadata"]["name"]) for each in listed]
 
     def await_runs(self, count, dag="flow"):
-        return eventually(lambda: len(found := self.runs(dag)) == count and found)
+        return eventually(lambda: self.runs(dag), holds=lambda runs: len(runs) == count)
+
+    def await_archive(self, count, dag="flow"):
+        """A run is archived after its status says that it has ended."""
+        token = kubectl("create", "token", "kubedag-cli", f"--namespace={self.release_namespace}").strip()
+        server = f"/api/v1/namespaces/{self.release_namespace}/services/kubedag-server:http/proxy"
+        asked = {"params": {"folder": f"v1/namespaces/{self.name}/{dag}/index"}, "headers": {"X-Kubedag-Token": token}}
+        eventually(
+            lambda: api().get(f"{server}/namespaces/{self.name}/store/list", **asked),
+            holds=lambda answer: answer.is_success and len(answer.json()) == count,
+        )
+
+    def await_collection(self, dag="flow"):
+        """No deletion waits for what the object owns, not even one in the foreground."""
+        selector = f"kubedag.io/dag={dag}"
+        eventually(lambda: not self.list("dagruns", selector) and not self.list("taskinstances", selector))
 
     def ask(self, kind, **spec):
         """Makes a Request or an Answer, and gives its status once it is acknowledged."""
         name = self.create(kind, spec)
         return eventually(lambda: (status := self.get(f"{kind.lower()}s", name)["status"]).get("endDate") and status)
 
-    def events(self, name):
-        return [each for each in self.list("events") if each["involvedObject"]["name"] == name]
+    def await_event(self, name, reason):
+        """Events are sent in the background. Gives the reasons of all that the object has by then."""
+        return eventually(
+            lambda: [each["reason"] for each in self.list("events") if each["involvedObject"]["name"] == name],
+            holds=lambda reasons: reason in reasons,
+        )
 
 
 class Run:
-    def __init__(self, space, dag, name):
-        self.space, self.dag, self.name = space, dag, name
+    def __init__(self, space, dag, name, version_before=None):
+        self.space, self.dag, self.name, self._version_before = space, dag, name, version_before
         self.selector = f"kubedag.io/dag-run={name}"
 
     @property
@@ -188,7 +235,9 @@ class Run:
         return self.space.get("dagruns", self.name)["status"]
 
     def finish(self, expected=None):
-        status = eventually(lambda: (status := self.status).get("endDate") and "change" not in status and status)
+        status = eventually(
+            lambda: self.status, holds=lambda it: "endDate" in it and not (it.get("change") or it.get("outbox"))
+        )
         story = {each["spec"]["taskId"]: each["status"].get("message") for each in self.instances()}
         assert expected in (None, status["state"]), (status, story)
         return self
@@ -203,7 +252,16 @@ class Run:
         return next((each["status"] for each in self.instances(task) if each["spec"]["mapIndex"] == index), {})
 
     def until(self, task, index=-1, **fields):
-        return eventually(lambda: fields.items() <= (status := self.task(task, index)).items() and status)
+        """For a state that lasts."""
+        return eventually(lambda: self.task(task, index), holds=lambda status: fields.items() <= status.items())
+
+    def changes(self):
+        """Each task id and status since the run was triggered, so that a state which passes is not missed."""
+        query = {"watch": "true", "labelSelector": self.selector, "resourceVersion": self._version_before}
+        with api().stream("GET", self.space.path("taskinstances"), params=query) as response:
+            for line in response.raise_for_status().iter_lines():
+                instance = json.loads(line)["object"]
+                yield instance["spec"]["taskId"], instance["status"]
 
     def states(self):
         return {each["spec"]["taskId"]: each["status"]["state"] for each in self.instances()}

@@ -2,7 +2,7 @@
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.cluster.harness import api, eventually
+from tests.cluster.harness import CONTROLLER, api, eventually
 
 QUICK = [{"id": "work", "bash": "echo quick"}]
 # Counts until it is let go, so that a lost or repeated line shows.
@@ -17,17 +17,17 @@ def start_counting(space, **task):
 
 
 def let_go(run):
-    run.space.kubectl("exec", run.task("count")["pod"]["name"], "--", "touch", "/tmp/go")
+    run.space.let_go(run.task("count")["pod"]["name"])
 
 
 def assert_counted_once(run):
     assert run.finish("success").tries("count") == [("success", None, None)]
     lines = [f"line {n}" for n in range(int(run.result("count")))]
-    eventually(lambda: [line for line in run.log("count").splitlines() if line.startswith("line ")] == lines, 60)
+    eventually(lambda: [line for line in run.log("count").splitlines() if line.startswith("line ")] == lines)
 
 
 def replicas(space):
-    listed = space.list("pods", "app.kubernetes.io/name=kubedag")
+    listed = space.list("pods", CONTROLLER)
     return {pod["metadata"]["name"]: pod for pod in listed if "deletionTimestamp" not in pod["metadata"]}
 
 

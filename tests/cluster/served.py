@@ -43,17 +43,6 @@ class Team(Space):
             client.close()
         super().__exit__()
 
-    def account(self, name, role):
-        self.kubectl("create", "serviceaccount", name)
-        self.kubectl("create", "rolebinding", name, role, f"--serviceaccount={self.name}:{name}")
-        # RBAC takes a moment to apply, and the server remembers a refusal for a few seconds.
-        eventually(
-            lambda: (
-                "kubedag.io"
-                in self.kubectl("auth", "can-i", "--list", f"--as=system:serviceaccount:{self.name}:{name}")
-            )
-        )
-
     def add(self, kind, name, **spec):
         self.apply(manifest(kind, name, spec))
 

@@ -71,8 +71,8 @@ class Shell:
 
 
 @pytest.fixture
-def shell(namespace, tmp_path):
-    return Shell(namespace, tmp_path)
+def shell(space, tmp_path):
+    return Shell(space.name, tmp_path)
 
 
 def visit_ui(process):
@@ -86,7 +86,7 @@ def visit_ui(process):
     return page
 
 
-def test_every_example_of_the_manual_works(shell):
+def test_every_example_of_the_manual_works(shell, space):
     shell.apply("sales", **SALES)
     release = shell.ask("release", "v2")
     shell.environment["BROWSER"] = "true"
@@ -115,6 +115,7 @@ def test_every_example_of_the_manual_works(shell):
     answer = shell.json("kubedag tasks xcom release approve v2")
     assert answer == {"chosen_options": ["Ship"], "params_input": {"replicas": 3}}
 
+    space.await_collection("sales")
     shell.run("kubectl apply -f sales.yaml")
     assert "first" not in [run["runId"] for run in shell.json("kubedag dags list-runs sales")]
 
@@ -226,13 +227,11 @@ def test_commands_on_objects_work_without_the_server(shell):
     assert "cannot reach kubedag-server" in shell.run("kubedag tasks logs plain work one", code=1).stderr
 
 
-def test_logs_are_read_only_with_the_right_to(shell):
+def test_logs_are_read_only_with_the_right_to(shell, space):
     shell.apply("plain", tasks=[{"id": "work", "bash": "echo hello"}])
     shell.run("kubedag dags trigger plain -r one --wait")
-    shell.run("kubectl create serviceaccount viewer && kubectl create serviceaccount nobody")
-    shell.run(
-        f"kubectl create rolebinding viewer --clusterrole kubedag-viewer --serviceaccount {shell.namespace}:viewer"
-    )
+    space.account("viewer", "--clusterrole=kubedag-viewer")
+    shell.run("kubectl create serviceaccount nobody")
     logs = "kubedag tasks logs plain work one"
     assert "may not get" in shell.run(f"{logs} --service-account nobody", code=1).stderr
     assert "--service-account NAME" in shell.run(f"{logs} --service-account absent", code=1).stderr

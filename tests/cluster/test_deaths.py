@@ -9,6 +9,7 @@ import yaml
 
 from tests.cluster.harness import (
     BUSYBOX,
+    CPU_SHARE,
     RETRY_AT_ONCE,
     STOCK_PYTHON,
     api,
@@ -31,7 +32,10 @@ def died(cause):
 
 
 def test_an_oom_kill_is_never_a_success(space):
-    hog = "head -c 500m /dev/zero | tail -c 400000000 >/dev/null; exit 0"
+    # The runtime hears of the kill and of the exit apart, and the kubelet keeps what it knew at the exit.
+    hog = "head -c 500m /dev/zero | tail -c 400000000 >/dev/null; sleep 3; exit 0"
+    # Straight to the container's output, as when the supervisor has printed them and not yet sent them.
+    last_words = "echo last words >/proc/1/fd/1"
     in_memory = {
         "volumes": [{"name": "ram", "emptyDir": {"medium": "Memory", "sizeLimit": "1Gi"}}],
         "volumeMounts": [{"name": "ram", "mountPath": "/ram"}],
@@ -43,7 +47,7 @@ def test_an_oom_kill_is_never_a_success(space):
             {"id": "child", "bash": "python3 -c \"b'x' * 2**30\"; exit 0"},
             {"id": "busybox_child", "bash": hog, "executorConfig": BUSYBOX},
             # The memory belongs to no process, so the kernel picks the largest: the supervisor.
-            {"id": "supervisor", "bash": "echo last words; exec cat /dev/zero >/ram/file", "executorConfig": in_memory},
+            {"id": "supervisor", "bash": f"{last_words}; exec cat /dev/zero >/ram/file", "executorConfig": in_memory},
         ],
         executorConfig=SMALL,
     ).finish("failed")
@@ -68,17 +72,15 @@ def test_a_policy_gives_more_memory_after_an_oom_kill(space):
 def test_a_frozen_worker_times_out_and_is_stopped_before_the_next_try(space):
     script = first_try("echo frozen; kill -STOP -1; sleep 600")
     task = {"id": "a", "bash": script, "heartbeatTimeout": "6s", "executorConfig": SHARED_PROCESSES, **RETRY_AT_ONCE}
-    run = space.start([task])
-    first = run.until("a", state="running")["pod"]["name"]
-    run.until("a", tryNumber=2)
-    old = space.get("pods", first)
+    run = space.start([task], executorConfig=CPU_SHARE)
+    old = space.get("pods", run.until("a", tryNumber=2)["history"][0]["pod"]["name"])
 
     assert old is None or "terminated" in old["status"]["containerStatuses"][0]["state"]
     assert run.finish("success").tries("a") == [died("HeartbeatMissed"), SUCCESS]
 
 
 def test_a_task_that_keeps_the_gil_for_longer_than_the_timeout_is_healthy(space):
-    task = python("a", "import ctypes; ctypes.PyDLL(None).sleep(20)", heartbeatTimeout="12s")
+    task = python("a", "import ctypes; ctypes.PyDLL(None).sleep(20)", heartbeatTimeout="12s", executorConfig=CPU_SHARE)
 
     assert space.start([task]).finish("success").tries("a") == [SUCCESS]
 
@@ -89,7 +91,8 @@ def network_cutter(script):
 
 
 def test_a_worker_that_is_cut_off_times_out_and_its_pod_is_stopped(space):
-    cut = "until pidof sleep; do usleep 100000; done; ip link set eth0 down; trap exit TERM; tail -f /dev/null & wait"
+    await_task = "until ps | grep -q '[s]leep 600'; do usleep 100000; done"
+    cut = f"{await_task}; ip link set eth0 down; trap exit TERM; tail -f /dev/null & wait"
     override = {"spec": {"shareProcessNamespace": True, "containers": [network_cutter(cut)]}}
     task = {"id": "a", "bash": "sleep 600", "heartbeatTimeout": "6s", "executorConfig": {"podOverride": override}}
     run = space.start([task]).finish("failed")
@@ -104,7 +107,7 @@ def test_a_worker_that_cannot_reach_the_controller_names_the_address(space):
         "podOverride": {"spec": {"initContainers": [network_cutter("ip link set eth0 down")]}},
     }
     run = space.start([{"id": "a", "bash": "true", "executorConfig": config}])
-    status = run.until("a", reason="ControllerUnreachable")
+    status = next(status for _, status in run.changes() if status.get("reason") == "ControllerUnreachable")
 
     assert "kubedag-controller.kubedag-system" in status["message"]
     assert not status["history"]
@@ -199,10 +202,11 @@ def test_execution_timeout_holds_against_code_that_ignores_signals(space):
     run = space.start(
         [
             python("deaf", deaf + "subprocess.Popen(['sleep', '600'], start_new_session=True); time.sleep(600)"),
-            python("retried", catching, "ti", executionTimeout="5s", executorConfig=STOCK_PYTHON, **RETRY_AT_ONCE),
+            python("retried", catching, "ti", executionTimeout="12s", executorConfig=STOCK_PYTHON, **RETRY_AT_ONCE),
             {"id": "container", "container": {"command": ["sleep", "600"]}, "executorConfig": BUSYBOX},
         ],
         defaultArgs={"executionTimeout": "2s"},
+        executorConfig=CPU_SHARE,
     ).finish("failed")
 
     timeout = ("failed", "ExecutionTimeout", None)
@@ -214,10 +218,10 @@ def test_execution_timeout_holds_against_code_that_ignores_signals(space):
 
 def test_dagrun_timeout_ends_the_run_and_its_pods(space):
     tasks = [{"id": "a", "bash": "sleep 600", "retries": 3}, {"id": "b", "upstream": ["a"], "empty": {}}]
-    run = space.start(tasks, dagrunTimeout="4s").finish("failed")
+    run = space.start(tasks, dagrunTimeout="10s").finish("failed")
 
     assert run.status["reason"] == "DagRunTimeout"
-    assert (moment(run.status["endDate"]) - moment(run.status["startDate"])).total_seconds() >= 4
+    assert (moment(run.status["endDate"]) - moment(run.status["startDate"])).total_seconds() >= 10
     assert run.states() == {"a": "failed", "b": "skipped"}
     eventually(lambda: all(pod["status"]["phase"] == "Failed" for pod in run.pods()))
 

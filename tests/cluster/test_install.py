@@ -9,16 +9,18 @@ from tests.cluster.harness import ROOT, command, eventually, kubectl
 from tests.cluster.releases import assert_counted_once, lease, let_go, replicas, start_counting
 
 
-def test_a_task_outlives_an_upgrade_and_its_run_and_log_outlive_the_release(apart):
-    old = replicas(apart.install())
+def test_a_task_outlives_an_upgrade_of_the_packaged_chart_and_its_run_and_log_outlive_the_release(apart, tmp_path):
+    command("helm", "package", ROOT / "charts" / "kubedag", "--destination", tmp_path)
+    [package] = tmp_path.glob("*.tgz")
+    old = replicas(apart.install(chart=package))
     counting = start_counting(apart)
-    assert replicas(apart.install({"maxTaskPods": 7})).keys().isdisjoint(old)
+    assert replicas(apart.install({"maxTaskPods": 7}, package)).keys().isdisjoint(old)
 
     apart.kubectl("scale", apart.deployment, "--replicas=0")
     eventually(lambda: not lease(apart).get("holderIdentity"))  # so the next controller need not wait
     command("helm", "uninstall", apart.name, f"--namespace={apart.name}")
     let_go(counting)
-    apart.install()
+    apart.install(chart=package)
     assert_counted_once(counting)
 
 

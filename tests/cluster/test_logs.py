@@ -18,7 +18,7 @@ def test_a_50_mb_log_is_whole(space, image):
     run = space.start([{"id": "talk", "bash": f"{WAIT_FOR_GO}; {script}", "executorConfig": image}])
     pod = run.until("talk", state="running")["pod"]["name"]
     eventually(lambda: run.log("talk"))
-    space.kubectl("exec", pod, "--", "touch", "/tmp/go")
+    space.let_go(pod)
     run.finish("success")
 
     lines = own_lines(run.log("talk"))
@@ -29,7 +29,8 @@ def test_a_50_mb_log_is_whole(space, image):
 
 @IMAGES
 def test_a_force_deleted_pods_log_survives_and_each_try_has_its_own(space, image):
-    script = first_try("echo before; sleep 600", "echo again")
+    # A task that heeded SIGTERM could end, and have its whole log stored, before the deletion is noticed.
+    script = first_try("trap '' TERM; echo before; sleep 600", "echo again")
     run = space.start([{"id": "a", "bash": script, "executorConfig": image, **RETRY_AT_ONCE}])
     pod = run.pod_printing("a", "before")
     eventually(lambda: "before" in run.log("a"))
@@ -48,7 +49,7 @@ def test_following_prints_while_the_task_runs_and_ends_with_it(space):
     following = ["kubedag", "tasks", "logs", "-n", space.name, "flow", "a", run.status["runId"], "--follow"]
     with subprocess.Popen(following, stdout=subprocess.PIPE, text=True) as process:
         assert "early\n" in iter(process.stdout.readline, "")
-        space.kubectl("exec", pod, "--", "touch", "/tmp/go")
+        space.let_go(pod)
 
         assert own_lines(process.stdout.read()) == ["late"]
     assert process.returncode == 0
@@ -56,11 +57,8 @@ def test_following_prints_while_the_task_runs_and_ends_with_it(space):
 
 def test_logs_are_only_for_those_whom_rbac_allows(space):
     run = space.start([{"id": "a", "bash": "echo secret"}]).finish("success")
-    for account in ("viewer", "stranger"):
-        space.kubectl("create", "serviceaccount", account)
-    space.kubectl(
-        "create", "rolebinding", "viewer", "--clusterrole=kubedag-viewer", f"--serviceaccount={space.name}:viewer"
-    )
+    space.account("viewer", "--clusterrole=kubedag-viewer")
+    space.kubectl("create", "serviceaccount", "stranger")
     reading = ("kubedag", "tasks", "logs", "-n", space.name, "flow", "a", run.name, "--service-account")
 
     assert "secret" in command(*reading, "viewer").stdout

@@ -31,7 +31,7 @@ def apply(space, text, tmp_path):
         elif kind == "Dag" and not any(other["kind"] == "DagRun" for other in manifests):
             space.trigger(name)
         elif kind in ("Request", "Answer"):
-            space.kubectl("wait", "--for=condition=Succeeded", "--timeout=120s", f"{kind}.kubedag.io/{name}")
+            space.wait("Succeeded", f"{kind}.kubedag.io/{name}")
     eventually(lambda: all("endDate" in run.status or questions(run) for run in all_runs(space)))
 
 

@@ -5,7 +5,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from tests import seaweedfs
-from tests.cluster.harness import STOCK_PYTHON, eventually, manifest
+from tests.cluster.harness import CPU_SHARE, STOCK_PYTHON, eventually, manifest
 from tests.cluster.releases import QUICK, assert_counted_once, let_go, replicas, restarts, start_counting, total
 
 LARGE_XCOM = [
@@ -27,14 +27,14 @@ class Server:
         }
         container = {
             "name": "s3",
-            "command": ["sleep", "900"],
+            "command": ["sleep", "infinity"],
             "envFrom": [{"secretRef": {"name": "s3"}}],
             **STOCK_PYTHON,
+            **CPU_SHARE,
         }
         pod = manifest("Pod", "s3", {"containers": [container], "terminationGracePeriodSeconds": 0}, "v1")
-        eventually(lambda: space.kubectl("get", "serviceaccounts", "--output=name"))
         space.apply(credentials, pod)
-        space.kubectl("wait", "--for=condition=Ready", "pod/s3", "--timeout=120s")
+        space.wait("Ready", "pod/s3")
         self.endpoint = f"http://{space.get('pods', 's3')['status']['podIP']}:8333"
 
     def copy_program(self):
@@ -85,13 +85,12 @@ def test_logs_xcoms_and_archives_live_in_a_bucket_and_an_outage_loses_nothing(ap
     large, counting = apart.trigger("large"), start_counting(apart)
     assert large.finish("success").result("use") == 3_000_000
     assert "making" in large.log("make")
+    apart.await_archive(1, "large")
     apart.start(QUICK).finish("success")
 
     errors = total(apart, pod, "store_errors_total")
     server.kill()
-    eventually(
-        lambda: "LogNotStored" in [each["reason"] for each in apart.events(counting.instances()[0]["metadata"]["name"])]
-    )
+    apart.await_event(counting.instances()[0]["metadata"]["name"], "LogNotStored")
     let_go(counting)
     during = apart.trigger().finish("success")
     assert counting.finish("success").pods()
@@ -104,6 +103,7 @@ def test_logs_xcoms_and_archives_live_in_a_bucket_and_an_outage_loses_nothing(ap
 
     # Without their Dag, runs are only in the archive.
     apart.kubectl("delete", "dag", "large", "--cascade=foreground")
+    apart.await_collection("large")
     apart.dag(LARGE_XCOM, name="large")
     assert apart.get("dagruns", large.name) is None
     assert "making" in large.log("make")

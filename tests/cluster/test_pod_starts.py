@@ -1,6 +1,6 @@
 """Pods that do not start, or do not end."""
 
-from tests.cluster.harness import BUSYBOX, eventually, python
+from tests.cluster.harness import BUSYBOX, command, eventually, python
 
 
 def test_a_pod_that_cannot_start_shows_why_and_fails_after_the_grace(space):
@@ -10,11 +10,12 @@ def test_a_pod_that_cannot_start_shows_why_and_fails_after_the_grace(space):
         "node": ({"nodeSelector": {"absent": "true"}}, "node affinity/selector"),
     }
     tasks = [{"id": task, "bash": "true", "executorConfig": config} for task, (config, _) in obstacles.items()]
-    run = space.start(tasks, defaultArgs={"queuedTimeout": "25s"})
+    run = space.start(tasks, defaultArgs={"queuedTimeout": "30s"})
 
     for task, (_, words) in obstacles.items():
-        assert eventually(lambda task=task: run.task(task).get("reason") and run.task(task))["state"] == "queued"
-        assert words in run.task(task)["message"]
+        shown = next(status for each, status in run.changes() if each == task and words in status.get("message", ""))
+        assert shown["state"] == "queued"
+        assert shown["reason"]
     run.finish("failed")
     for task, (_, words) in obstacles.items():
         assert run.tries(task) == [("failed", "QueuedTimeout", None)]
@@ -35,7 +36,11 @@ def test_an_image_that_cannot_be_pulled_and_a_missing_volume_are_named(space):
     )
 
     eventually(lambda: run.task("image").get("reason") in ("ErrImagePull", "ImagePullBackOff"))
-    assert 'secret "absent" not found' in run.until("volume", reason="FailedMount")["message"]
+    # A busy kubelet first says that it has not heard of the Secret in time.
+    status = eventually(
+        lambda: run.task("volume"), holds=lambda it: 'secret "absent" not found' in it.get("message", "")
+    )
+    assert status["reason"] == "FailedMount"
 
 
 def test_a_pod_that_can_never_work_fails_at_once(space):
@@ -59,6 +64,9 @@ def test_a_pod_that_can_never_work_fails_at_once(space):
 
 def test_a_full_quota_means_waiting_without_using_a_try(space):
     space.kubectl("create", "quota", "none", "--hard=pods=0")
+    # A quota holds only once its controller has written its status.
+    asking = ("kubectl", "run", "any", "-n", space.name, "--image=any", "--dry-run=server")
+    eventually(lambda: "exceeded quota" in command(*asking, code=None).stderr)
     run = space.start([{"id": "a", "bash": "true"}])
     assert "quota" in run.until("a", state="scheduled", reason="QuotaExceeded")["message"]
     space.kubectl("delete", "quota", "none")

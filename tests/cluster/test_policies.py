@@ -6,7 +6,17 @@ import zipfile
 from importlib import import_module
 from pathlib import Path
 
-from tests.cluster.harness import BUSYBOX, RETRY_AT_ONCE, STOCK_PYTHON, eventually, first_try, manifest, moment, python
+from tests.cluster.harness import (
+    BUSYBOX,
+    CPU_SHARE,
+    RETRY_AT_ONCE,
+    STOCK_PYTHON,
+    eventually,
+    first_try,
+    manifest,
+    moment,
+    python,
+)
 
 RULES = [
     {"exception": ["absent_module.Error", "builtins.PermissionError"], "action": "fail", "reason": "bad credentials"},
@@ -58,6 +68,7 @@ def test_a_custom_policy_decides_and_a_broken_one_falls_back(space):
             deciding("hangs", "time.sleep(600)"),
         ],
         defaultArgs=RETRY_AT_ONCE,
+        executorConfig=CPU_SHARE,
     ).finish("failed")
 
     assert run.states() == {"decides": "failed", "raises": "success", "hangs": "success"}
@@ -131,12 +142,13 @@ def start_smtp_server(space):
     container = {
         "name": "smtp",
         **STOCK_PYTHON,
+        **CPU_SHARE,
         "command": ["python3", "-u", "-m", "aiosmtpd", "--nosetuid", "--listen", "0.0.0.0:2525"],
         "env": [{"name": "PYTHONPATH", "value": "/code/smtp.zip"}],
         "volumeMounts": [{"name": "code", "mountPath": "/code"}],
+        "readinessProbe": {"tcpSocket": {"port": 2525}, "periodSeconds": 1},
     }
     spec = {"containers": [container], "volumes": [{"name": "code", "configMap": {"name": "smtp"}}]}
-    eventually(lambda: "default" in space.kubectl("get", "serviceaccounts"))
     space.apply(code, manifest("Pod", "smtp", {**spec, "terminationGracePeriodSeconds": 0}, "v1"))
     return eventually(lambda: space.get("pods", "smtp")["status"].get("podIP"))
 
@@ -144,13 +156,15 @@ def start_smtp_server(space):
 def test_retries_and_failures_are_mailed(apart):
     smtp = {"host": start_smtp_server(apart), "port": 2525, "security": "none"}
     apart.install({"smtp": smtp, "server": {"enabled": False}})
+    apart.wait("Ready", "pod/smtp")
     run = apart.start(
         [{"id": "loud", "bash": "exit 3"}, {"id": "quiet", "bash": "exit 3", "emailOnRetry": False}],
         defaultArgs={"email": "oncall@example.com", **RETRY_AT_ONCE},
     ).finish("failed")
     eventually(lambda: [each["status"]["state"] for each in apart.list("callbacks", run.selector)] == ["success"] * 3)
 
-    received = apart.kubectl("logs", "smtp").splitlines()
+    printed = eventually(lambda: apart.kubectl("logs", "smtp"), holds=lambda text: text.count("END MESSAGE") >= 3)
+    received = printed.splitlines()
     assert received.count("To: oncall@example.com") == 3
     assert sorted(line.removeprefix("Subject: kubedag: task ") for line in received if line.startswith("Subject")) == [
         "loud of Dag flow failed",

@@ -1,9 +1,9 @@
 """Leadership on the real cluster."""
 
 import json
-from datetime import timedelta
 
-from tests.cluster.harness import eventually, manifest, moment
+from kubedag.operator.lease import LEASE_SECONDS
+from tests.cluster.harness import CPU_SHARE, eventually, manifest, moment
 from tests.cluster.releases import (
     QUICK,
     assert_counted_once,
@@ -59,7 +59,8 @@ def test_a_standby_takes_over_from_a_frozen_leader_which_does_no_harm_when_it_wa
     last_renewal = lease(apart)["renewTime"]
     quick = apart.start(QUICK)
     leader = await_leader(apart, other_than=frozen)
-    assert moment(lease(apart)["acquireTime"]) - moment(last_renewal) < timedelta(seconds=20)
+    waited = moment(lease(apart)["acquireTime"]) - moment(last_renewal)
+    assert LEASE_SECONDS <= waited.total_seconds() < 4 * LEASE_SECONDS
     assert quick.finish("success").tries("work") == [("success", None, None)]
 
     apart.kubectl("exec", frozen, "--", "sh", "-c", f"kill -CONT {pid}")
@@ -77,7 +78,7 @@ def test_a_single_replica_outlasts_the_loss_of_its_lease_and_is_quiet_when_idle(
     eventually(lambda: renewals.add(lease(apart)["renewTime"]) or len(renewals) > 2)
     assert writes(apart, pod) == before
 
-    counting = start_counting(apart, heartbeatTimeout="8s")
+    counting = start_counting(apart, heartbeatTimeout="8s", executorConfig=CPU_SHARE)
     role = f"role/{apart.name}-kubedag-controller-lease"
     rules = json.loads(apart.kubectl("get", role, "--output=json"))["rules"]
     apart.kubectl("patch", role, "--type=merge", "-p", json.dumps({"rules": []}))

@@ -19,7 +19,7 @@ def test_a_failed_task_is_fixed_by_a_new_apply_and_cleared_with_its_downstream(s
     assert run.task("extract")["tryNumber"] == 1
     assert "broken" in run.log("transform", "--try-number", "1")
     assert "mended" in run.log("transform", "--try-number", "3")
-    assert "Cleared" in [event["reason"] for event in space.events(run.name)]
+    space.await_event(run.name, "Cleared")
 
 
 def test_clearing_a_running_task_restarts_it_and_its_downstream_sees_no_stale_result(space):
@@ -59,9 +59,7 @@ def test_marks_stop_a_task_for_good_and_let_what_it_blocked_go_on(space):
 def test_two_requests_at_once_are_both_carried_out_once(space):
     run = space.start([{"id": task, "empty": {}} for task in "abc"]).finish("success")
     names = [space.create("Request", {"dag": "flow", "action": "clear", "taskIds": [task]}) for task in "ab"]
-    space.kubectl(
-        "wait", "--for=condition=Succeeded", "--timeout=120s", *(f"requests.kubedag.io/{name}" for name in names)
-    )
+    space.wait("Succeeded", *(f"requests.kubedag.io/{name}" for name in names))
 
     assert [run.finish("success").task(task)["tryNumber"] for task in "abc"] == [2, 2, 1]
 
@@ -103,5 +101,6 @@ def test_a_canceled_run_fails_and_a_bad_request_is_refused_with_the_cause(space)
     assert run.finish("failed").status["reason"] == "Canceled"
     assert run.states() == {"a": "failed", "b": "skipped"}
     lost = space.trigger("absent")
+    eventually(lambda: lost.status.get("reason") == "DagNotFound")
     space.ask("Request", dag="absent", action="cancel", dagRun=lost.name)
     assert lost.finish("failed").status["reason"] == "Canceled"

@@ -47,7 +47,7 @@ def test_a_diamond_passes_xcoms_through_every_kind_of_task_and_image(space):
     assert run.result("left") == "2"
     assert dated.task("bottom")["pod"]["image"] == "python:3-slim"
     assert "pod" not in dated.task("done")
-    space.kubectl("wait", "--for=condition=Succeeded", f"dr/{dated.name}")
+    space.wait("Succeeded", f"dr/{dated.name}")
     eventually(lambda: not space.list("pods"))
 
 
@@ -85,7 +85,7 @@ def test_a_failure_spreads_and_an_all_done_leaf_makes_the_run_succeed(space):
     assert failed.states() == {"fails": "failed", "blocked": blocked, "further": blocked, "skips": "skipped"}
     assert failed.task("fails")["exitCode"] == 3
     eventually(lambda: [pod["metadata"]["labels"]["kubedag.io/task"] for pod in failed.pods()] == ["fails"])
-    assert [event["reason"] for event in space.events(failed.name)] == ["TaskFailed"]
+    assert space.await_event(failed.name, "TaskFailed") == ["TaskFailed"]
 
 
 def test_a_48_mb_xcom_goes_through_the_store(space):
@@ -179,7 +179,7 @@ def test_a_bad_dag_says_why_and_its_run_in_flight_goes_on(space):
     run = space.start([{"id": "ask", "input": {"subject": "Go?"}}, {"id": "b", "upstream": ["ask"], "bash": "true"}])
     run.until("ask", state="awaiting_input")
     space.dag([{"id": "a", "upstream": ["b"], "empty": {}}, {"id": "b", "upstream": ["a"], "empty": {}}])
-    space.kubectl("wait", "--for=condition=Ready=False", "dag/flow")
+    space.wait("Ready=False", "dag/flow")
     held = space.trigger()
     space.ask("Answer", dagRun=run.name, taskId="ask", options=["Approve"])
 
@@ -210,6 +210,7 @@ def test_a_run_applied_before_its_dag_waits_and_runs_again_when_applied_again(sp
     space.dag([{"id": "a", "bash": "echo $RANDOM$RANDOM"}])
     first = run.finish("success").result("a")
     space.kubectl("delete", "dr", "by-hand", "--cascade=foreground")
+    space.await_collection()
 
     assert space.trigger(name="by-hand").finish("success").result("a") != first
 

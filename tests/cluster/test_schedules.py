@@ -1,7 +1,7 @@
 """Schedules, catchup, backfills and pools."""
 
 import json
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from itertools import pairwise
 
 from tests.cluster.harness import eventually, moment, most_at_once
@@ -15,7 +15,7 @@ def days(runs):
 
 
 def finished_runs(space, count, dag="flow"):
-    runs = eventually(lambda: len(found := space.runs(dag)) >= count and found)
+    runs = eventually(lambda: space.runs(dag), holds=lambda found: len(found) >= count)
     return [run.finish() for run in runs]
 
 
@@ -24,11 +24,12 @@ def test_a_schedule_without_catchup_runs_only_its_latest_interval(space):
     space.dag(EMPTY, name="once", schedule="@once")
     (run,) = finished_runs(space, 1)
 
-    year = (datetime.now(UTC) + timedelta(hours=9)).year
+    year = (moment(run.status["queuedAt"]) + timedelta(hours=9)).year
     assert run.status["dataInterval"] == {"start": f"{year - 2}-12-31T15:00:00Z", "end": f"{year - 1}-12-31T15:00:00Z"}
     assert run.status["runType"] == "scheduled"
     assert len(finished_runs(space, 1, "once")) == 1
-    assert "nextRun" not in space.get("dags", "once")["status"]
+    status = eventually(lambda: space.get("dags", "once").get("status", {}), holds=lambda it: "lastScheduled" in it)
+    assert "nextRun" not in status
 
 
 def test_a_duration_schedule_keeps_its_grid_and_a_pause_holds_it(space):
@@ -88,12 +89,16 @@ def test_ten_years_of_catchup_make_runs_only_as_slots_free_up(space):
 def test_a_dag_applied_again_goes_on_unless_its_history_was_deleted(space):
     space.dag(EMPTY, **JANUARY, endDate="2024-01-02")
     finished_runs(space, 2)
+    space.await_archive(2)
     space.kubectl("delete", "dag", "flow", "--cascade=foreground")
+    space.await_collection()
     space.dag(EMPTY, **JANUARY, endDate="2024-01-03")
 
     assert days(finished_runs(space, 1)) == ["01-03"]
-    eventually(lambda: "ScheduleResumed" in [event["reason"] for event in space.events("flow")])
+    space.await_event("flow", "ScheduleResumed")
+    space.await_archive(3)
     space.kubedag("dags", "delete", "flow", "--yes")
+    space.await_collection()
     space.dag(EMPTY, **JANUARY, endDate="2024-01-03")
     assert days(finished_runs(space, 3)) == ["01-01", "01-02", "01-03"]
 
@@ -136,6 +141,7 @@ def test_a_backfill_starves_no_other_run_and_can_be_paused_and_canceled(space):
     first, second = space.await_runs(2)
     space.trigger().finish("success")
     space.kubedag("backfill", "pause", name)
+    eventually(lambda: space.get("backfills", name)["status"]["state"] == "paused")
     space.ask("Request", dag="flow", action="mark", dagRun=first.name, state="success")
     status = eventually(lambda: (status := space.get("backfills", name)["status"])["succeeded"] and status)
     assert (status["state"], status["total"], status["reached"]) == ("paused", 365, 2)

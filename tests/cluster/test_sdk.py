@@ -67,7 +67,7 @@ def test_a_cut_over_starts_the_runs_that_apply_names(space, apply, tmp_path):
     assert space.runs() == []
     (tmp_path / "broken.py").write_text("from airflow import Dataset, DAG")
     (told,) = json.loads(apply(source, *moving, "-o", "json", code=1).stdout)
-    runs = eventually(lambda: len(found := space.runs()) == 3 and found)
+    runs = space.await_runs(3)
     assert [run.status["logicalDate"] for run in runs] == [run["logicalDate"] for run in told["startingRuns"]]
 
 
@@ -109,7 +109,7 @@ def test_the_examples_run_when_they_are_applied_as_the_manual_says(space, monkey
     for line in re.findall(r"^kubedag (apply .*)", manual, re.MULTILINE):
         space.kubedag(*shlex.split(line, comments=True))
     greetings = space.trigger("greetings", conf={"name": "Ada"})
-    (sales,) = eventually(lambda: space.runs("sales"))
+    sales = eventually(lambda: space.runs("sales"))[0]  # midnight brings another
     assert sales.finish("success").result("total") == 42
     assert greetings.finish("success").result("greet") == "Ada"
 

@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.cluster.harness import BUSYBOX, Space, api, kubectl, python
+from tests.cluster.harness import BUSYBOX, CPU_SHARE, Space, api, eventually, kubectl, python
 from tests.cluster.releases import QUICK, let_go, replicas, samples, start_counting
 
+pytestmark = pytest.mark.xdist_group("tenants")
 RESTRICTED_USER = {
     "podOverride": {
         "spec": {
@@ -115,16 +116,22 @@ def test_a_task_that_floods_the_controller_is_slowed_down_and_nothing_fails(tena
     flood = """
         from concurrent.futures import ThreadPoolExecutor
 
+        answers = []
         with ThreadPoolExecutor(16) as pool:
-            return len(list(pool.map(lambda n: ti.xcom_pull("flood", key=f"key{n}"), range(400))))
+            while not os.path.exists("/tmp/go"):
+                answers += pool.map(lambda n: ti.xcom_pull("flood", key=f"key{n}"), range(400))
+        return len(answers)
     """
-    tenant.dag([python("flood", flood, "ti")], name="noisy")
+    tenant.dag([python("flood", flood, "ti", executorConfig=CPU_SHARE)], name="noisy")
     tenant.dag(QUICK, name="quiet")
-    noisy, quiet = tenant.trigger("noisy"), tenant.trigger("quiet")
-    quiet.finish("success")
-    assert noisy.finish("success").result("flood") == 400
-    [pod] = replicas(tenant)
-    refused = [
-        each.labels["path"] for each in samples(tenant, pod, "worker_calls_total") if each.labels["code"] == "503"
-    ]
-    assert refused == ["/v1/pull"]
+    noisy, [pod] = tenant.trigger("noisy"), replicas(tenant)
+
+    def refused():
+        calls = samples(tenant, pod, "worker_calls_total")
+        return [each.labels["path"] for each in calls if each.labels["code"] == "503"]
+
+    eventually(refused)
+    tenant.trigger("quiet").finish("success")
+    tenant.let_go(noisy.task("flood")["pod"]["name"])
+    assert noisy.finish("success").result("flood") >= 400
+    assert refused() == ["/v1/pull"]

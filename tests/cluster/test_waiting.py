@@ -2,7 +2,7 @@
 
 import json
 
-from tests.cluster.harness import BUSYBOX, eventually, moment, python
+from tests.cluster.harness import BUSYBOX, CPU_SHARE, eventually, moment, python
 
 THIRD_POKE = "echo x >>/tmp/pokes; test $(wc -l </tmp/pokes) -ge 3"
 
@@ -37,16 +37,16 @@ def test_a_rescheduling_sensor_holds_no_pod_and_no_slot_and_uses_no_try(space):
 
     assert run.until("quick", state="success")["attempt"] == 3
     assert run.tries("quick") == [("success", None, None)]
-    assert run.task("slow")["state"] == "up_for_reschedule"
+    run.until("slow", state="up_for_reschedule")
     eventually(lambda: not run.pods())
 
 
 def test_a_sensors_pokes_hang_and_fail_and_its_timeout_is_not_reset(space):
     body = "if ti.try_number == 1: time.sleep(600)\nif ti.try_number == 2: raise OSError\nreturn False"
-    sensor = {"mode": "reschedule", "pokeInterval": "5s", "timeout": "36s"}
+    sensor = {"mode": "reschedule", "pokeInterval": "10s", "timeout": "36s"}
     policy = {"rules": [{"exception": "builtins.BaseException", "retryDelay": 0}]}
-    task = python("file", body, "ti", sensor=sensor, executionTimeout="4s", retries=2, retryPolicy=policy)
-    run = space.start([task]).finish("failed")
+    task = python("file", body, "ti", sensor=sensor, executionTimeout="10s", retries=2, retryPolicy=policy)
+    run = space.start([task], executorConfig=CPU_SHARE).finish("failed")
 
     assert [reason for _, reason, _ in run.tries("file")] == ["ExecutionTimeout", "TaskError", "SensorTimeout"]
     first, _, last = run.task("file")["history"]

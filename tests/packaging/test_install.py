@@ -1,5 +1,6 @@
 """kubedag installs away from its checkout. These tests fetch its dependencies."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -39,11 +40,13 @@ def files(package):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_install_has_every_file_and_a_working_command(source, tmp_path):
+def test_an_install_has_every_file_and_runs_a_dag(source, tmp_path):
     venv = tmp_path / "venv"
     run(UV, "venv", "--python", sys.executable, venv, cwd=tmp_path)
     run(UV, "pip", "install", "--python", venv, source(tmp_path / "source"), cwd=tmp_path)
 
-    assert "dags" in run(venv / "bin" / "kubedag", "--help", cwd=tmp_path)
+    example = shutil.copy(ROOT / "examples" / "python" / "sales.py", tmp_path)
+    tested = run(venv / "bin" / "kubedag", "dags", "test", "--file", example, "-o", "json", cwd=tmp_path)
+    assert json.loads(tested)["state"] == "success"
     [installed] = venv.glob("lib/*/site-packages/kubedag")
     assert files(installed) == files(ROOT / "controller" / "kubedag")

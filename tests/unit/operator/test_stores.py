@@ -18,15 +18,24 @@ from tests import seaweedfs
 from tests.cluster.harness import eventually
 
 
-def free_ports(count):
+@pytest.fixture(scope="module")
+def reserve_port():
+    """The port stays bound, so that Linux gives it to nobody else, and yet a server that names it can listen."""
+
+    def reserve():
+        held = stack.enter_context(socket.socket())
+        held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        held.bind(("127.0.0.1", 0))
+        return held.getsockname()[1]
+
     with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+        yield reserve
 
 
 @pytest.fixture(scope="module")
-def endpoint(tmp_path_factory):
+def endpoint(tmp_path_factory, reserve_port):
     folder = tmp_path_factory.mktemp("seaweedfs")
-    ports = dict(zip(seaweedfs.PORTS, free_ports(len(seaweedfs.PORTS)), strict=True))
+    ports = {name: reserve_port() for name in seaweedfs.PORTS}
     options = [*seaweedfs.arguments(folder, "127.0.0.1"), *(f"-{name}={port}" for name, port in ports.items())]
     url = f"http://127.0.0.1:{ports['s3.port']}"
 
@@ -173,13 +182,13 @@ async def test_chunks_left_by_an_interrupted_merge_change_nothing(in_bucket):
 
 
 @pytest.mark.parametrize("fault", ["no directory", "no server", "wrong password"])
-async def test_every_failure_is_a_store_error(fault, in_bucket, tmp_path, monkeypatch):
+async def test_every_failure_is_a_store_error(fault, in_bucket, tmp_path, monkeypatch, reserve_port):
     (tmp_path / "file").touch()
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     store = open_store(
         {
             "no directory": StoreSettings(store_path=tmp_path / "file"),
-            "no server": in_bucket.model_copy(update={"s3_endpoint": f"http://127.0.0.1:{free_ports(1)[0]}"}),
+            "no server": in_bucket.model_copy(update={"s3_endpoint": f"http://127.0.0.1:{reserve_port()}"}),
             "wrong password": in_bucket,
         }[fault]
     )

@@ -115,8 +115,8 @@ class _Handler(BaseHTTPRequestHandler):
         verb, body = target.path.removeprefix("/v1/"), self.rfile.read(int(self.headers["Content-Length"]))
         worker.calls.append(verb)
         worker.tokens.add(self.headers["Authorization"])
-        if verb in worker.statuses:
-            self._answer(worker.statuses[verb], b"not now")
+        if status := worker.statuses.get(verb):
+            self._answer(status, b"not now")
         else:
             self._answer(200, json.dumps(getattr(worker, f"_{verb}")(body, **dict(parse_qsl(target.query)))).encode())
 

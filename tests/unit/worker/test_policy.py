@@ -71,6 +71,6 @@ def test_a_chain_goes_past_policies_that_are_silent_or_broken(work):
 
 def test_a_policy_that_hangs_falls_back_to_the_default():
     hang = "import signal, time\ndef evaluate(*_):\n signal.pthread_sigmask(0, signal.valid_signals())\n time.sleep(99)"
-    ended = run(assignment(bash="false", policies=[custom(hang)], execution_timeout=3))
+    ended = run(assignment(bash="false", policies=[custom(hang)], execution_timeout=8))
     assert (ended.report["outcome"], ended.report["decision"]["action"]) == ("failed", "default")
     assert "did not answer within 10 s" in ended.log

@@ -27,9 +27,9 @@ def test_a_silent_controller_neither_blocks_the_task_nor_loses_its_log():
 
 
 def test_waiting_to_store_a_result_is_not_a_timeout():
-    work = assignment(bash="printf %02000d 1", execution_timeout=1)
+    work = assignment(bash="printf %02000d 1", execution_timeout=2)
     with Worker(work, statuses={"push": 503}) as worker:
-        wait_for(lambda: worker.calls.count("push") > 5)
+        wait_for(lambda: worker.calls.count("push") > 6)  # its pauses then add up to 2.55 s
         worker.statuses.clear()
         assert worker.wait().report == {"outcome": "success"}
 
