@@ -103,12 +103,6 @@ class Client(Reader):
                 raise ClientError(Kind.NOT_FOUND, f"run {run.name} was deleted before it ended")
             yield last
 
-    async def wait(self, run: DagRun) -> DagRun:
-        """The run when it has ended."""
-        async for current in self.run_versions(run):
-            run = current
-        return run
-
     async def accepted(self, run: DagRun, timeout: float = 10) -> DagRun:
         """The run once the controller has given it an id and dates, or as it is if that takes too long."""
         try:

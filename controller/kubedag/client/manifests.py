@@ -3,14 +3,14 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-SUFFIXES = (".yaml", ".yml", ".json")
+_SUFFIXES = (".yaml", ".yml", ".json")
 STANDARD_INPUT = Path("-")
 MOST_BYTES = 64 * 1024 * 1024
 MOST_DEPTH = 100
@@ -83,7 +83,7 @@ class Manifest:
         return line
 
 
-def files(paths: Iterable[Path], suffixes: Sequence[str] = SUFFIXES) -> Iterator[Path]:
+def files(paths: Iterable[Path]) -> Iterator[Path]:
     """The paths themselves, and for a directory the files under it that are not hidden, in order."""
     for path in paths:
         if not path.is_dir():
@@ -91,7 +91,7 @@ def files(paths: Iterable[Path], suffixes: Sequence[str] = SUFFIXES) -> Iterator
             continue
         for found in sorted(path.rglob("*")):
             hidden = any(part.startswith(".") for part in found.relative_to(path).parts)
-            if found.suffix.lower() in suffixes and found.is_file() and not hidden:
+            if found.suffix.lower() in _SUFFIXES and found.is_file() and not hidden:
                 yield found
 
 

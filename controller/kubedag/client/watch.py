@@ -31,14 +31,14 @@ class View(Generic[T]):
 
 
 async def watch(
-    api: KubeApi, kind: type[T], namespace: str, *, labels: str = "", fields: str = "", cached: bool = False
+    api: KubeApi, kind: type[T], namespace: str, *, fields: str = "", cached: bool = False
 ) -> AsyncGenerator[View[T]]:
     """Yields what is there now, and then once for each change. Use it with `contextlib.aclosing`.
 
     With `cached` the first view comes sooner, and may be moments old."""
     objects: dict[str, T] = {}
     listed: dict[str, T] = {}
-    async with aclosing(events(api, kind, namespace, labels=labels, fields=fields, cached=cached)) as stream:
+    async with aclosing(events(api, kind, namespace, fields=fields, cached=cached)) as stream:
         async for event, body in stream:
             if event == "LISTING":
                 listed = {}

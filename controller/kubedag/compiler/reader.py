@@ -30,7 +30,7 @@ def main() -> None:
     request = json.load(sys.stdin)
     options, files = Options(**request["options"]), request["files"]
     if len(files) > 1:
-        for module in {*sdk.HOMES.values(), "pendulum", "time_machine"}:
+        for module in {*sdk.HOMES.values(), "kubedag.worker.jinja", "pendulum", "time_machine"}:
             import_module(module)
     sys.dont_write_bytecode = True
     gc.freeze()

@@ -6,8 +6,6 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from jinja2 import StrictUndefined
-
 from kubedag.compiler import values
 from kubedag.compiler.options import Json, Options, Remarks
 from kubedag.compiler.sources import Sources
@@ -38,8 +36,8 @@ _WARNED = {
     "rerun_with_latest_version": "a clear uses the latest version unless it is told not to",
     "sla_miss_callback": "Airflow 3 has dropped it too; give the Dag a deadline",
 }
-# Values that ask for what kubedag does anyway.
-_HARMLESS = (StrictUndefined, "absolute", "default", "KubernetesExecutor", "kubernetes_default")
+# Values, and names of classes, that ask for what kubedag does anyway.
+_HARMLESS = ("StrictUndefined", "absolute", "default", "KubernetesExecutor", "kubernetes_default")
 _SHAREABLE = {*SETTINGS.values(), "onSuccess", "onFailure", "onRetry", "onSkipped", "retryPolicy"} - {"triggerRule"}
 
 
@@ -88,7 +86,7 @@ class SpecBuilder:
     def check(self, owner: Authored, subject: str, refused: Mapping[str, str], warned: Mapping[str, str]) -> None:
         for name, advice in {**refused, **warned}.items():
             value = getattr(owner, name, None)
-            if not value or value in _HARMLESS or name in self._said:
+            if not value or getattr(value, "__name__", value) in _HARMLESS or name in self._said:
                 continue
             self._said.add(name)
             if name in warned or name in self._options.ignore:

@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from aiohttp import web
 
@@ -31,13 +30,13 @@ class LocalCluster:
 
 
 @asynccontextmanager
-async def local_cluster(**settings: Any) -> AsyncIterator[LocalCluster]:
+async def local_cluster() -> AsyncIterator[LocalCluster]:
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="kubedag-")))
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         api, store = MemoryApi(wall_clock), VolumeStore(folder / "store")
-        controller = Controller(Settings(image="kubedag", url=url, **settings), api, store, await Tickets.load(store))
+        controller = Controller(Settings(image="kubedag", url=url), api, store, await Tickets.load(store))
 
         def feed(kind: type[Object], body: Json, deleted: bool) -> None:
             if (table := controller.ctx.cache.tables.get(kind)) is not None:

@@ -274,3 +274,9 @@ def test_airflow_2s_names_of_trigger_rules_become_the_manifests(compiled):
 def test_a_star_import_gives_the_decorators(write, module):
     file = write("flow.py", f"from {module} import *\n@dag\ndef d(): task(print)()\nd()")
     assert compile_files([file]).manifests[0]["spec"]["tasks"][0]["id"] == "print"
+
+
+@pytest.mark.parametrize(("undefined", "refused"), [("StrictUndefined", False), ("Undefined", True)])
+def test_only_the_strict_undefined_is_taken(compiled, undefined, refused):
+    errors = compiled(f"import jinja2\nwith DAG('d', template_undefined=jinja2.{undefined}): task(print)()").errors
+    assert ["template_undefined" in error for error in errors] == [True] * refused
