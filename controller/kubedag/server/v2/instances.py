@@ -3,6 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 from http import HTTPStatus
+from itertools import chain
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query
@@ -14,6 +15,7 @@ from kubedag.api.request import RequestSpec
 from kubedag.api.states import State
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.client.errors import ClientError
+from kubedag.concurrency import several_at_once
 from kubedag.server import summary
 from kubedag.server.backend import TheBackend, TheClient, TheDag
 from kubedag.server.v2.finding import TheDags, TheIndexedInstance, TheInstance, TheRun, each_run
@@ -95,6 +97,12 @@ class ClearTaskInstancesBody(Relatives):
         return [(whole, []), *partial] if whole or not partial else partial
 
 
+async def _read_again(client: TheClient, dag: Dag, runs: dict[str, DagRun]) -> list[DagRun]:
+    if len(runs) > 1:
+        return await client.runs(dag, lambda entry: entry.key in runs)
+    return [await client.run(dag, run.name) for run in runs.values()]
+
+
 async def change(
     client: TheClient, dag: Dag, specs: list[RequestSpec], *, dry_run: bool
 ) -> TaskInstanceCollectionResponse:
@@ -107,12 +115,17 @@ async def change(
             concerned[target.run.key] |= {instance.name: instance for instance in target.instances}
     for spec in () if dry_run else specs:
         await client.request(spec)
-    described: list[TaskInstanceResponse] = []
-    for key, run in runs.items():
-        instances, current = concerned[key], run if dry_run else await client.run(dag, run.name)
+    if not dry_run:
+        runs |= {run.key: run for run in await _read_again(client, dag, runs)}
+    client.reads_many_runs = len(runs) > 1
+
+    async def describe(run: DagRun) -> list[TaskInstanceResponse]:
+        instances = concerned[run.key]
         if not dry_run:
-            instances |= {each.name: each for each in await client.instances(current) if each.name in instances}
-        described += map((await Describer.of(client, dag, current)).instance, instances.values())
+            instances |= {each.name: each for each in await client.instances(run) if each.name in instances}
+        return list(map((await Describer.of(client, dag, run)).instance, instances.values()))
+
+    described = list(chain.from_iterable(await several_at_once(describe, runs.values())))
     return TaskInstanceCollectionResponse(task_instances=described, total_entries=len(described))
 
 
