@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import aiohttp
 
+from kubedag.api import nesting
 from kubedag.api.base import Json, Object
 from kubedag.api.builtin import TASK_CONTAINER, Pod
 from kubedag.api.scalars import format_date
@@ -92,6 +93,7 @@ class KubeApi:
     """A real API server. The typed calls of the client are left aside: they are slow, and reject unknown fields."""
 
     def __init__(self, client: Any, namespace: str = "default") -> None:
+        nesting.allow_decoding()
         self.client = client
         self.namespace = namespace  # the context's
 

@@ -5,7 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from kubedag.api.base import Condition, Json, Model, Resource, Spec
+from kubedag.api.base import Condition, Model, Resource, Spec
+from kubedag.api.nesting import Bounded
 
 
 class BackfillSpec(Spec):
@@ -23,7 +24,7 @@ class BackfillSpec(Spec):
     """How many of its runs may be running at once. They take no place from scheduled runs."""
     run_backwards: bool = False
     """Whether the latest interval goes first."""
-    dag_run_conf: Json = {}
+    dag_run_conf: Bounded = {}
     """The conf of its runs."""
     paused: bool = False
     """Whether it starts no more runs for now."""

@@ -11,6 +11,7 @@ from kubedag.api import limits, names
 from kubedag.api.base import Condition, Json, Model, Resource, Spec
 from kubedag.api.executor import ExecutorConfig
 from kubedag.api.mapping import Group
+from kubedag.api.nesting import Bounded
 from kubedag.api.scalars import UNTYPED, Date, Duration, Id, PositiveDuration, Zone
 from kubedag.api.task import Task, TaskSettings
 from kubedag.api.work import Hook, Hooks
@@ -147,7 +148,7 @@ class Dag(Resource):
     }
 
     # Left as it was written, so that an invalid Dag can be read and told what is wrong. `DagSpec` is its schema.
-    spec: Json
+    spec: Bounded
     status: DagStatus = DagStatus()
 
     @property

@@ -10,6 +10,7 @@ from pydantic import Field
 from kubedag.api import names
 from kubedag.api.base import Condition, Json, Metadata, Model, Resource, Spec
 from kubedag.api.dag import Dag, DataInterval
+from kubedag.api.nesting import Bounded
 from kubedag.api.request import TaskSelector
 from kubedag.api.scalars import parse_date
 from kubedag.api.states import RunState, RunType, State
@@ -40,7 +41,7 @@ class DagRunSpec(Spec):
     """The date that the run is known by. By default now."""
     run_id: str | None = Field(None, min_length=1, max_length=250)
     """An id that is unique within the Dag. By default made of the run's type and time."""
-    conf: Json = {}
+    conf: Bounded = {}
     """Values for this run. They override the Dag's params."""
     note: str | None = None
     """Why it was started."""

@@ -6,6 +6,7 @@ XCOM_BYTES = 64 * 1024 * 1024
 PULL_BYTES = 2 * XCOM_BYTES
 XCOM_KEYS = 256
 CONF_BYTES = 256 * 1024
+NESTING = 100
 # Sizes past which a status is kept small instead.
 INLINE_XCOM_BYTES = 1024
 HISTORY_ENTRIES = 100

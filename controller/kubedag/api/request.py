@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from kubedag.api.base import Condition, Json, Model, Resource, Spec
+from kubedag.api.nesting import Bounded
 
 
 class TaskSelector(Spec):
@@ -90,7 +91,7 @@ class AnswerSpec(Spec):
     """Its map index."""
     options: list[str] = []
     """The chosen options. May be left out where there is only one."""
-    params: Json = {}
+    params: Bounded = {}
     """The values that were asked for."""
 
 

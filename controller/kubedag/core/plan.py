@@ -8,6 +8,7 @@ from itertools import islice
 
 from pydantic import ValidationError
 
+from kubedag.api import nesting
 from kubedag.api.base import Json
 from kubedag.api.dag import DagSpec
 from kubedag.api.executor import ExecutorConfig
@@ -37,6 +38,8 @@ class Role(Enum):
 
 def compile_dag(name: str, given: Json) -> "Plan":
     """Raises InvalidDag."""
+    if too_deep := nesting.fault(given):
+        raise InvalidDag(given, [Problem((), too_deep)])
     try:
         spec = DagSpec.model_validate(given, by_name=False)
     except ValidationError as error:

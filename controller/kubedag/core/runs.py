@@ -3,7 +3,7 @@
 import json
 from datetime import datetime
 
-from kubedag.api import limits, names
+from kubedag.api import limits, names, nesting
 from kubedag.api.base import with_ending
 from kubedag.api.dag import Deadline
 from kubedag.api.dagrun import Change, DagRun, DagRunStatus
@@ -41,6 +41,8 @@ def accept(run: DagRun, plan: Plan, now: datetime) -> DagRunStatus:
 
 
 def conf_fault(plan: Plan, conf: dict[str, object]) -> str | None:
+    if too_deep := nesting.fault(conf):
+        return too_deep
     if (size := len(json.dumps(conf, ensure_ascii=False).encode())) > limits.CONF_BYTES:
         return f"its {size:,} bytes are more than the limit of {limits.CONF_BYTES:,}"
     # Tasks share what they take from defaultArgs, and each param is checked once.

@@ -5,6 +5,7 @@ from collections.abc import Set
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from kubedag.api import nesting
 from kubedag.api.base import Json
 from kubedag.api.dagrun import DagRun
 from kubedag.api.scalars import format_date, parse_date
@@ -72,7 +73,7 @@ def by_answer(question: Input, options: list[str], values: Json) -> Ending:
         raise ValueError(f"choose {'some' if question.multiple else 'one'} of {choices}, not {options}")
     if unknown := sorted(values.keys() - question.params.keys()):
         raise ValueError(f"param {unknown[0]!r} was not asked for")
-    if fault := params.values_fault([question.params], values):
+    if fault := nesting.fault(values) or params.values_fault([question.params], values):
         raise ValueError(fault)
     if question.fail_on_reject and question.is_rejection(chosen):
         return Ending(Kind.FATAL, "Rejected", "The approval was rejected")
