@@ -38,7 +38,7 @@ async def _play(api: KubeApi, session: aiohttp.ClientSession, pod: Json) -> None
     headers = {"Authorization": f"Bearer {env['KUBEDAG_TICKET']}:{pod['metadata']['uid']}"}
     now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
     await _set_status(api, pod, "Running", {"running": {"startedAt": now}})
-    for verb, body in (("claim", ""), ("beat?offset=0", "one line\n"), ("report", '{"outcome": "success"}')):
+    for verb, body in (("claim", ""), ("report?offset=0", '{"outcome": "success"}\none line\n')):
         while True:
             with suppress(aiohttp.ClientConnectionError):
                 async with session.post(f"{env['KUBEDAG_URL']}/v1/{verb}", data=body, headers=headers) as response:

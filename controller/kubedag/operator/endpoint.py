@@ -29,12 +29,8 @@ _BODY_SECONDS = 60
 Handler = Callable[[web.Request, Worker], Awaitable[web.StreamResponse]]
 
 
-class _BeatQuery(BaseModel):
+class _LogQuery(BaseModel):
     offset: int = Field(0, ge=0, lt=2**63)
-
-
-class _ReportQuery(BaseModel):
-    log_bytes: int | None = Field(None, ge=0, lt=2**63)
 
 
 class _PushQuery(BaseModel):
@@ -110,7 +106,7 @@ class Endpoint:
         return web.json_response(await self._workers.claim(worker))
 
     async def _beat(self, request: web.Request, worker: Worker) -> web.Response:
-        query = _BeatQuery.model_validate(dict(request.query))
+        query = _LogQuery.model_validate(dict(request.query))
         return web.json_response(await self._workers.beat(worker, query.offset, await _body(request, _SMALL_BODY)))
 
     async def _push(self, request: web.Request, worker: Worker) -> web.Response:
@@ -141,10 +137,10 @@ class Endpoint:
             return response
 
     async def _report(self, request: web.Request, worker: Worker) -> web.Response:
-        query = _ReportQuery.model_validate(dict(request.query))
-        await self._workers.report(
-            worker, Report.model_validate_json(await _body(request, _SMALL_BODY)), query.log_bytes
-        )
+        query = _LogQuery.model_validate(dict(request.query))
+        report, newline, output = (await _body(request, _SMALL_BODY)).partition(b"\n")
+        rest_of_log = (query.offset, output) if newline else None
+        await self._workers.report(worker, Report.model_validate_json(report), rest_of_log)
         return web.json_response({})
 
 

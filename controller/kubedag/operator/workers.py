@@ -56,7 +56,7 @@ class Workers:
         return Worker(ticket, hashlib.sha256(secret.encode()).hexdigest()[:32])
 
     def vet(self, worker: Worker) -> None:
-        """Refuses whoever has never held the attempt."""
+        """Refuses whoever has never held the attempt. This comes before each call but a claim."""
         if not self._holds_claim(worker, self._subject(worker)[0]):
             raise Refused
 
@@ -118,13 +118,11 @@ class Workers:
         """Needs nothing of the API server, so that an outage there kills no task."""
         ctx, ticket = self._ctx, worker.ticket
         subject, run = self._subject(worker)
-        if not self._holds_claim(worker, subject):
-            raise Refused
         live = self._is_live(worker, subject) and self._owns(worker, subject)
         if live:
             ctx.heartbeats.beat(subject)
         if output:
-            await self._store_output(ticket, subject, TryLog.of(run, subject.name, ticket.try_number), offset, output)
+            await self._store_output(ticket, subject, run, offset, output)
         if live:
             return {"stop_within": None}
         pod = ctx.cache.pods.get(subject.namespace, names.pod_name(subject.name, subject.uid, ticket.attempt))
@@ -132,11 +130,13 @@ class Workers:
             "stop_within": 0 if pod is None else _LEAVE_TO_KUBELET if pod.metadata.deletion_timestamp else _STOP_SECONDS
         }
 
-    async def _store_output(self, ticket: Ticket, subject: Tried, log: TryLog, offset: int, output: bytes) -> None:
+    async def _store_output(self, ticket: Ticket, subject: Tried, run: DagRun, offset: int, output: bytes) -> bool:
+        """Returns whether the log is whole up to here."""
         ctx, problem = self._ctx, "an earlier part of it is missing"
+        part = TryLog.of(run, subject.name, ticket.try_number).output(ticket.attempt)
         try:
-            if await append_capped(ctx.store, log.output(ticket.attempt), offset, output, ctx.settings.max_log_bytes):
-                return
+            if await append_capped(ctx.store, part, offset, output, ctx.settings.max_log_bytes):
+                return True
         except StoreError as error:
             problem = str(error)
         if ticket not in self._holed:
@@ -144,6 +144,7 @@ class Workers:
             ctx.events.record(
                 subject, "LogNotStored", f"The pod is kept until its log is stored: {problem}", warning=True
             )
+        return False
 
     async def push(self, worker: Worker, key: str, text: bytes, length: int | None, *, sensitive: bool) -> None:
         """Raises ValueError."""
@@ -156,9 +157,10 @@ class Workers:
     async def pull(self, worker: Worker, pull: Pull) -> AsyncIterator[bytes]:
         return rendering.pull_for(self._ctx, await self._job(worker), pull)
 
-    async def report(self, worker: Worker, report: Report, log_bytes: int | None = None) -> None:
-        ctx, (subject, _) = self._ctx, self._subject(worker)
-        if not self._is_live(worker, subject) and self._holds_claim(worker, subject):
+    async def report(self, worker: Worker, report: Report, rest_of_log: tuple[int, bytes] | None = None) -> None:
+        ctx, (subject, run) = self._ctx, self._subject(worker)
+        stored = rest_of_log is not None and await self._store_output(worker.ticket, subject, run, *rest_of_log)
+        if not self._is_live(worker, self._subject(worker)[0]):
             return  # the answer to its first report was lost, or the try has ended otherwise
         async with self._locked_job(worker) as job:
             record = job.status.pod
@@ -170,13 +172,4 @@ class Workers:
                 await ctx.cluster.refresh(Pod, subject.namespace, record.name)
                 disruption = pod_health.disruption(await ctx.sightings.of(subject.namespace, record.name))
                 ending = replace(disruption or ending, released=True)
-            stored = log_bytes is not None and await self._has_log(job, log_bytes)
             await outcomes.conclude(ctx, job, ending, job.status.but(pod=record.but(log_stored=stored)))
-
-    async def _has_log(self, job: Job, size: int) -> bool:
-        try:
-            parts = await job.log.parts(self._ctx.store)
-        except StoreError:
-            return False
-        name = job.log.output(job.status.attempt).rpartition("/")[2]
-        return parts.get(name, 0) >= min(size, self._ctx.settings.max_log_bytes)

@@ -7,7 +7,7 @@ Every call is `POST $KUBEDAG_URL/v1/<verb>` with `Authorization: Bearer <$KUBEDA
     push?key=K&length=N   JSON   -> {}. Stores an XCom; `length` is given for a list or a dict.
                                     With `&sensitive=1` the value holds a secret, and must stay out of any status.
     pull            Pull         -> `[]` if there is no such XCom, else `[value]`.
-    report?log_bytes=N  Report   -> {}, once it is stored. N is the length of the whole log.
+    report?offset=N Report       -> {}, once it is stored. A newline and the rest of the log follow the report.
 
 403 refuses the worker for good. Any other 4xx refuses the one call, with a message as its body. A 5xx or silence means
 try again. `GET /v1/bundle` is the zip of code for images without kubedag.

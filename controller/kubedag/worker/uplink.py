@@ -61,7 +61,8 @@ class Uplink:
     def _run(self) -> None:
         try:
             self._stream()
-            self._client.call(f"report?log_bytes={self._offset}", lean.dumps(self._report).encode())
+            body = lean.dumps(self._report).encode() + b"\n" + self._unsent.peek(_CHUNK_BYTES)
+            self._client.call(f"report?offset={self._offset}", body)
         except Refused as refusal:
             self.refusal = refusal
         finally:
@@ -70,11 +71,13 @@ class Uplink:
 
     def _stream(self) -> None:
         beat_due = time.monotonic() + self._interval
-        while self._report is None or len(self._unsent):
+        while True:
             if self._report is None and len(self._unsent) < _CHUNK_BYTES:
                 pause = max(0, min(_GATHER_SECONDS, beat_due - time.monotonic()))
                 if select([self._woken], [], [], pause)[0]:
                     os.read(self._woken, 65536)
+            if self._report is not None and len(self._unsent) <= _CHUNK_BYTES:
+                return
             if len(self._unsent) or time.monotonic() >= beat_due:
                 beat_due = time.monotonic() + self._interval
                 self._beat()

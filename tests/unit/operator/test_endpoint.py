@@ -40,6 +40,15 @@ async def test_only_the_worker_that_claimed_an_attempt_is_let_in(served, verb):
     assert own.instance.status.state is other.instance.status.state is State.RUNNING
 
 
+@pytest.mark.parametrize(("offset", "whole"), [(4, True), (2, True), (5, False)])
+async def test_a_report_brings_the_rest_of_the_log_and_notes_whether_it_is_whole(served, tmp_path, offset, whole):
+    attempt, log = await served.start(), "one\ntwo\n"
+    await attempt.call("beat", log[:4])
+    assert (await attempt.call("report", f"{SUCCESS}\n{log[offset:]}", offset=offset))[0] == 200
+    assert (attempt.instance.status.state, attempt.instance.status.pod.log_stored) == (State.SUCCESS, whole)
+    assert [part.read_text() for part in tmp_path.rglob("*.log")] == [log if whole else log[:4]]
+
+
 async def test_an_ended_try_can_change_nothing_of_the_next(served):
     attempt = await served.start({"retries": 1, "retryDelay": 0})
     first = attempt.credential

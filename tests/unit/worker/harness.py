@@ -206,8 +206,10 @@ class Worker:
         self.pulls.append(pull := json.loads(body))
         return [self.upstream[pull["task_id"]]] if pull["task_id"] in self.upstream else []
 
-    def _report(self, body, **_query):
-        self.report = json.loads(body)
+    def _report(self, body, offset):
+        report, _, rest_of_log = body.partition(b"\n")
+        self._beat(rest_of_log, offset)
+        self.report = json.loads(report)
         return {}
 
 
