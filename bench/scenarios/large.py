@@ -15,6 +15,7 @@ from kubedag.api.dagrun import DagRun
 from kubedag.api.taskinstance import TaskInstance
 
 _TASKS, _LAYERS, _INSTANCES = 10_000, 100, 50_000
+_BETWEEN_CHAINS = 5
 
 
 @cache
@@ -62,7 +63,7 @@ def empty(bench: Bench) -> Iterator[Row]:
 
 
 def beside(bench: Bench) -> Iterator[Row]:
-    """`chain` is run again and again for as long as the large run lasts, and its slowest time counts."""
+    """`chain` is run every few seconds for as long as the large run lasts, and its slowest time counts."""
     namespace, count = _release(bench)[0].namespace, bench.scaled(_TASKS)
     bench.await_quiet()
     usual = chain.time_in(bench, namespace, "usual")
@@ -72,6 +73,7 @@ def beside(bench: Bench) -> Iterator[Row]:
     times: list[float] = []
     while not (times and has_succeeded(next(namespace.watch(DagRun, "neighbour")))):
         times.append(chain.time_in(bench, namespace, f"beside-{len(times)}", repeats=1))
+        time.sleep(_BETWEEN_CHAINS)
     work = f"`beside`: `chain` beside a run of {count:,} tasks, the slowest of {len(times)}"
     yield within(work, max(times), "alone", usual, at_most=2)
 

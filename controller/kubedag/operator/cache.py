@@ -50,6 +50,8 @@ class Table(Generic[T]):
 
     def __init__(self, kind: type[T], group_of: Callable[[T], Hashable] = lambda each: each.namespace) -> None:
         self.kind = kind
+        # The highest resourceVersion seen.
+        self.version = 0
         self._group_of = group_of
         self._objects: dict[Name, T] = {}
         self._groups: dict[Hashable, dict[str, T]] = {}
@@ -89,6 +91,7 @@ class Table(Generic[T]):
         if old and old.uid != new.uid:
             self.forget(old)
             old = None
+        self.version = max(self.version, _version(metadata))
         self._replace(old, new)
         return new
 

@@ -8,8 +8,10 @@ from kubedag.api.builtin import ControllerRevision
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.taskinstance import TaskInstance
+from kubedag.api.tries import TryStatus
 from kubedag.kube import Api, ApiError
 from kubedag.operator.cache import Cache
+from kubedag.operator.pacing import Pacing
 
 T = TypeVar("T", bound=Object)
 
@@ -24,9 +26,12 @@ class Cluster:
     def __init__(self, api: Api, cache: Cache) -> None:
         self.api = api
         self._cache = cache
+        self._pacing = Pacing()
 
     async def create(self, kind: type[T], body: Json) -> T:
         """Gives the object of that name, whether this call made it or it was there."""
+        if kind is TaskInstance:
+            await self._pacing.give_way((body["metadata"]["namespace"], body["spec"]["dag"]))
         try:
             return self._taken_in(kind, await self.api.create(kind, body))
         except ApiError as error:
@@ -40,6 +45,11 @@ class Cluster:
     async def write_status(self, target: T, status: Model) -> T:
         if status == getattr(target, "status", None):
             return target
+        if isinstance(target, TaskInstance) and isinstance(status, TryStatus) and not target.status.live:
+            if status.live:
+                self._pacing.note_pod((target.namespace, target.spec.dag))
+            else:
+                await self._pacing.give_way((target.namespace, target.spec.dag))
         try:
             return self._taken_in(type(target), await self.api.replace_status(target, status.to_json()))
         except ApiError as error:
@@ -53,6 +63,8 @@ class Cluster:
 
     async def delete(self, target: Object) -> None:
         """For objects that go at once. A pod is deleted through `api`, and stays until its containers have stopped."""
+        if isinstance(target, TaskInstance):
+            await self._pacing.give_way((target.namespace, target.spec.dag))
         await self.api.delete(target)
         self._cache.table(type(target)).forget(target)
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 
-from cachetools import TTLCache
+from cachetools import LRUCache, TTLCache
 
 from kubedag.api.base import Object
+from kubedag.api.taskinstance import TaskInstance
 from kubedag.concurrency import Locks
 from kubedag.core.run_lines import RunLines
 from kubedag.history.pulls import Pulls
@@ -54,7 +56,7 @@ class Context:
         self.revisions = Revisions(api, self.cache, self.history)
         self.heartbeats = Heartbeats(clock)
         self.sightings = Sightings(self.cache, self.cluster, clock)
-        self.slots = Slots(self.cache, settings.max_task_pods, self._enqueue)
+        self.slots = Slots(self.cache, settings.max_task_pods, self._enqueue, partial(self._enqueue, urgent=True))
         self.views = Views(self.cache, self.history, self.wake)
         self.subscriptions = Subscriptions(self.cache, self._enqueue)
         self.pod_logs = PodLogs(api, store, settings.max_log_bytes, self.cache, self.wake)
@@ -64,15 +66,19 @@ class Context:
         self.cache.runs.listeners.append(self.run_lines.observe)
         # The runs whose objects the controller is removing, by UID, with how many objects that is.
         self.retiring: dict[str, int] = {}
+        # For Dags that were lately read afresh, by UID: the version of the runs at that time.
+        self.dags_read: LRUCache[str, int] = LRUCache(1000)
+        self.reading_dag: Locks[str] = Locks()
         # Keys that this controller has lately made up for runs, which therefore have no past in the store.
         self.new_keys: TTLCache[str, bool] = TTLCache(10_000, ttl=3600)
 
     def wake(self, each: Object) -> None:
-        self._enqueue(Key.of(each))
+        """A task that has a pod does not wait behind the thousands that a large run may have."""
+        self._enqueue(Key.of(each), urgent=isinstance(each, TaskInstance) and each.status.live)
 
     def wake_at(self, each: Object, moment: datetime | None) -> None:
         if moment:
             self._queue_for(key := Key.of(each)).add_at(key, moment)
 
-    def _enqueue(self, key: Key) -> None:
-        self._queue_for(key).add(key)
+    def _enqueue(self, key: Key, *, urgent: bool = False) -> None:
+        self._queue_for(key).add(key, urgent=urgent)

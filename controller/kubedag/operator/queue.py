@@ -1,7 +1,7 @@
 """The work queue: an object is worked on by one task at a time, and lanes take turns."""
 
 import asyncio
-from collections import Counter, deque
+from collections import Counter, OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
 from datetime import datetime
 from typing import NamedTuple
@@ -43,9 +43,11 @@ class WorkQueue:
         """`on_error` is told how often in a row it has raised."""
         self._work, self._on_error, self._clock = work, on_error, clock
         self._width, self._lane_width = width, lane_width
-        self._lanes: dict[Hashable, deque[Key]] = {}
+        # For each lane, the keys that go first and then the others.
+        self._lanes: dict[Hashable, tuple[OrderedDict[Key, None], OrderedDict[Key, None]]] = {}
         self._busy: Counter[Hashable] = Counter()
-        self._queued: set[Key] = set()
+        # Whether each is urgent.
+        self._queued: dict[Key, bool] = {}
         self._running: dict[Key, asyncio.Task[None]] = {}
         self._timers: dict[Key, asyncio.TimerHandle] = {}
         self._failures: Counter[Key] = Counter()
@@ -58,12 +60,18 @@ class WorkQueue:
     def failing(self) -> int:
         return sum(times >= PERSISTENT_FAILURES for times in self._failures.values())
 
-    def add(self, key: Key) -> None:
-        if key not in self._queued:
-            self._queued.add(key)
+    def add(self, key: Key, *, urgent: bool = False) -> None:
+        """An urgent key passes the others in its lane."""
+        if key not in self._queued or urgent > self._queued[key]:
+            self._queued[key] = urgent
             if key not in self._running:
-                self._lanes.setdefault(key.lane, deque()).append(key)
-                self._fill()
+                self._line_up(key)
+
+    def _line_up(self, key: Key) -> None:
+        urgent, others = self._lanes.setdefault(key.lane, (OrderedDict(), OrderedDict()))
+        others.pop(key, None)
+        (urgent if self._queued[key] else others)[key] = None
+        self._fill()
 
     def add_at(self, key: Key, moment: datetime) -> None:
         """Holds until the key's next turn, which sets its timers anew."""
@@ -95,15 +103,15 @@ class WorkQueue:
             lane = next((lane for lane in self._lanes if self._busy[lane] < self._lane_width), None)
             if lane is None:
                 return
-            waiting = self._lanes.pop(lane)
-            key = waiting.popleft()
-            if waiting:
+            urgent, others = waiting = self._lanes.pop(lane)
+            key, _ = (urgent or others).popitem(last=False)
+            if urgent or others:
                 self._lanes[lane] = waiting
             self._busy[lane] += 1
             self._running[key] = asyncio.create_task(self._run(key))
 
     async def _run(self, key: Key) -> None:
-        self._queued.discard(key)
+        del self._queued[key]
         if timer := self._timers.pop(key, None):
             timer.cancel()
         await self._attempt(key)
@@ -112,7 +120,7 @@ class WorkQueue:
         if not self._busy[key.lane]:
             del self._busy[key.lane]
         if key in self._queued:
-            self._lanes.setdefault(key.lane, deque()).append(key)
+            self._line_up(key)
         self._fill()
 
     async def _attempt(self, key: Key) -> None:

@@ -35,9 +35,9 @@ def _occupies(subject: Tried | None) -> bool:
 
 
 class Slots:
-    def __init__(self, cache: Cache, most_pods: int, wake: Callable[[Key], None]) -> None:
+    def __init__(self, cache: Cache, most_pods: int, wake: Callable[[Key], None], hurry: Callable[[Key], None]) -> None:
         self.ledger: Ledger[Key] = Ledger()
-        self._cache, self._most_pods, self._wake = cache, most_pods, wake
+        self._cache, self._most_pods, self._wake, self._hurry = cache, most_pods, wake, hurry
         self._pools: dict[Key, str] = {}
         self._granting: asyncio.TimerHandle | None = None
         cache.instances.listeners.append(self._on_subject)
@@ -91,7 +91,7 @@ class Slots:
             self._granting = None
         for key in self.ledger.grant(among):
             if key != but:
-                self._wake(key)
+                self._hurry(key)
 
     def _on_subject(self, old: Tried | None, new: Tried | None) -> None:
         if new and _occupies(new):

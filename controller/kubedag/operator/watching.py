@@ -12,7 +12,10 @@ from itertools import chain, repeat
 from typing import Any, NoReturn, cast
 
 import kopf
-from kopf._cogs.structs.references import Insights  # kopf.spawn_tasks takes it, but kopf does not export it
+
+# kopf.spawn_tasks takes these two, but kopf does not export them.
+from kopf._cogs.structs.references import Insights
+from kopf._core.reactor.inventory import ResourceMemories, ResourceMemory
 from yarl import URL
 
 from kubedag.api import names
@@ -47,6 +50,13 @@ class _NoDiffBase(kopf.DiffBaseStorage):
 
     def store(self, **_: Any) -> None:
         return None
+
+
+class _NoMemories(ResourceMemories):
+    """Nor need it keep a kilobyte for each object."""
+
+    async def recall(self, raw_body: kopf.RawBody, **_: Any) -> ResourceMemory:
+        return await super().recall(raw_body, ephemeral=True)
 
 
 def _login(**context: Any) -> kopf.ConnectionInfo | None:
@@ -174,6 +184,7 @@ class Watcher:
             kopf.on.event(group, version, kind.plural, id=kind.plural, registry=registry)(self._handler(table))
         tasks = await kopf.spawn_tasks(
             insights=insights,
+            memories=_NoMemories(),
             registry=registry,
             settings=settings,
             standalone=True,

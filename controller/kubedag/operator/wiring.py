@@ -7,6 +7,7 @@ from kubedag.api.backfill import Backfill
 from kubedag.api.base import Object
 from kubedag.api.builtin import Node, Pod
 from kubedag.api.dagrun import DagRun
+from kubedag.api.states import ENDED
 from kubedag.api.taskinstance import TaskInstance, Tried
 from kubedag.operator.context import Context
 
@@ -26,8 +27,15 @@ class Wiring:
         self._cache.nodes.listeners.append(self._on_node)
 
     def _on_any(self, old: Object | None, new: Object | None) -> None:
-        if each := new or old:
+        if (each := new or old) and not (old is None and self._is_history(each)):
             self._wake(each)
+
+    def _is_history(self, each: Object) -> bool:
+        """Most of what a restart finds is tasks that have ended, which need no turn."""
+        if not isinstance(each, TaskInstance) or each.status.settled_state not in ENDED or each.status.outbox:
+            return False
+        run = self._cache.run_of(each)
+        return run is not None and not run.status.change
 
     def _on_run(self, old: DagRun | None, new: DagRun | None) -> None:
         if old is None:

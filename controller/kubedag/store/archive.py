@@ -54,7 +54,9 @@ class Entry(NamedTuple):
 
 
 def _pack(content: object) -> bytes:
-    return gzip.compress(json.dumps({"version": FORMAT_VERSION, "content": content}).encode(), compresslevel=1)
+    """Objects in the content are turned to JSON one at a time, because a run may have 10,000."""
+    document = json.dumps({"version": FORMAT_VERSION, "content": content}, default=_without_object)
+    return gzip.compress(document.encode(), compresslevel=1)
 
 
 def _without_object(stored: Object) -> Json:
@@ -127,9 +129,9 @@ class Archive(ArchiveReader):
             if await self._store.read(key, 0, 1) is None:
                 await self._store.put(key, _pack(dag_spec))
         if instances:
-            packed = await asyncio.to_thread(lambda: _pack({"items": list(map(_without_object, instances))}))
+            packed = await asyncio.to_thread(_pack, {"items": instances})
             await self._store.put(f"{folder}/instances.json.gz", packed)
-        await self._store.put(f"{folder}/run.json.gz", _pack(_without_object(run)))
+        await self._store.put(f"{folder}/run.json.gz", _pack(run))
         await self._index(namespace, dag, run.key, Entry.of(run))
 
     async def mark_deleted(self, run: DagRun) -> None:

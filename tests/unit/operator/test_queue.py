@@ -66,6 +66,16 @@ async def test_lanes_take_turns():
     assert [await bench.turn() for _ in range(5)] == ["a1", "b1", "a2", "b2", "a3"]
 
 
+async def test_an_urgent_key_passes_the_others_in_its_lane_and_gets_one_turn():
+    bench = Bench()
+    bench.add("a1", "a2", "a3", "a4")
+    for name in ("a4", "a5"):
+        bench.queue.add(key(name), urgent=True)
+    bench.add("a5")
+    assert [await bench.turn() for _ in range(5)] == ["a1", "a4", "a5", "a2", "a3"]
+    assert await bench.begun() == []
+
+
 async def test_a_stuck_lane_leaves_room_for_the_others():
     bench = Bench(width=3, lane_width=2)
     bench.add("a1", "a2", "a3")
