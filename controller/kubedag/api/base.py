@@ -21,7 +21,6 @@ class Model(BaseModel):
         alias_generator=to_camel,
         validate_by_name=True,
         frozen=True,
-        use_attribute_docstrings=True,
         defer_build=True,
     )
 

@@ -1,7 +1,11 @@
 """Turns the models of the resources into CustomResourceDefinitions."""
 
+import ast
+import inspect
 import json
+import sys
 from functools import cache
+from itertools import pairwise
 from typing import cast
 
 from pydantic import BaseModel
@@ -27,7 +31,27 @@ _UNCHANGED = "has(self.{0}) == has(oldSelf.{0}) && (!has(self.{0}) || self.{0} =
 _SHOWN_DEFAULTS = ("state", "tryNumber", "mapIndex")
 
 
+@cache
+def _docstrings(module: str) -> dict[tuple[str, str], str]:
+    """By class and field. pydantic can read them too, but does it on import, which costs every command 0.15 s."""
+    found = {}
+    for model in ast.parse(inspect.getsource(sys.modules[module])).body:
+        for statements in pairwise(model.body if isinstance(model, ast.ClassDef) else ()):
+            match model, statements:
+                case ast.ClassDef(name), (ast.AnnAssign(ast.Name(field)), ast.Expr(ast.Constant(str(text)))):
+                    found[name, field] = inspect.cleandoc(text)
+    return found
+
+
 class _Generator(GenerateJsonSchema):
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        made, model = super().model_schema(schema), schema["cls"]
+        for base in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
+            for name, field in model.model_fields.items():
+                if text := _docstrings(base.__module__).get((base.__name__, name)):
+                    made["properties"][field.alias]["description"] = text
+        return made
+
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
         # The API server drops a null, which then reads as absent.
         return self.generate_inner(schema["schema"])

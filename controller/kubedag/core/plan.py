@@ -17,10 +17,9 @@ from kubedag.api.states import TriggerRule
 from kubedag.api.task import Task, TaskSettings
 from kubedag.core import validation
 from kubedag.core.graph import Graph
-from kubedag.core.problems import InvalidDag, Path, Problem, problems_of
+from kubedag.core.problems import MOST_PROBLEMS, InvalidDag, Path, Problem, problems_of
 from kubedag.core.timetables import Timetable, timetable_for
 
-_MOST_PROBLEMS = 50
 _DEEPEST_GROUP = 50
 _MOST_EDGES = 1_000_000
 
@@ -43,10 +42,10 @@ def compile_dag(name: str, given: Json) -> "Plan":
     try:
         spec = DagSpec.model_validate(given, by_name=False)
     except ValidationError as error:
-        raise InvalidDag(given, problems_of(error, given)[:_MOST_PROBLEMS]) from None
-    problems = list(islice(validation.reference_problems(spec), _MOST_PROBLEMS))
+        raise InvalidDag(given, problems_of(error, given)) from None
+    problems = list(islice(validation.reference_problems(spec), MOST_PROBLEMS))
     references_hold = not problems
-    problems += islice(validation.content_problems(spec), _MOST_PROBLEMS)
+    problems += islice(validation.content_problems(spec), MOST_PROBLEMS)
     try:
         timetable = timetable_for(spec)
     except ValueError as error:

@@ -11,8 +11,6 @@ from kubedag.api.task import Task, TaskSettings
 from kubedag.api.waiting import Input
 from kubedag.core import expansion, params
 from kubedag.core.code import SOURCES, Code, Use, code_of
-from kubedag.core.code import controller_templates as controller_templates
-from kubedag.core.code import template_texts as template_texts
 from kubedag.core.problems import Path, Problem, did_you_mean
 from kubedag.worker import templates
 

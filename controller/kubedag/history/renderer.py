@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from kubedag.concurrency import Locks
-from kubedag.core.validation import template_texts
+from kubedag.core.code import template_texts
 from kubedag.worker import render_service
 from kubedag.worker.protocol import Facts, Pull
 

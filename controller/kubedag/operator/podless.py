@@ -11,8 +11,8 @@ from kubedag.api.states import RunType, State
 from kubedag.api.tries import Awaited, TryStatus
 from kubedag.api.waiting import TriggerDag, Wait
 from kubedag.core import endings, lifecycle, params, timetables, waits
+from kubedag.core.code import controller_templates
 from kubedag.core.endings import Ending, Kind
-from kubedag.core.validation import controller_templates
 from kubedag.history.renderer import TemplateFailed
 from kubedag.operator import outcomes, rendering
 from kubedag.operator.context import Context

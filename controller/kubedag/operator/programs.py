@@ -7,7 +7,7 @@ from kubedag.api import limits
 from kubedag.api.task import Task
 from kubedag.api.work import Container
 from kubedag.core import retries
-from kubedag.core.validation import template_texts
+from kubedag.core.code import template_texts
 from kubedag.operator.context import Context
 from kubedag.operator.jobs import Job
 from kubedag.operator.pod_spec import PodTemplate, Program

@@ -5,8 +5,8 @@ from functools import partial
 from typing import TypeVar
 
 from kubedag.api.taskinstance import TaskInstance
+from kubedag.core.code import template_texts
 from kubedag.core.endings import Ending, Kind
-from kubedag.core.validation import template_texts
 from kubedag.history.facts import facts
 from kubedag.history.renderer import TemplateFailed
 from kubedag.operator.context import Context
