@@ -105,6 +105,7 @@ def with_ending(
     conditions: tuple[Condition, ...], *, finished: bool, succeeded: bool, reason: str, now: datetime
 ) -> tuple[Condition, ...]:
     """Set the two conditions that `kubectl wait` is used with."""
+    now = now.replace(microsecond=0)  # as in Kubernetes' own conditions
     for name, holds in (("Finished", finished), ("Succeeded", succeeded)):
         new = Condition(type=name, status="True" if holds else "False", reason=reason, last_transition_time=now)
         conditions = with_condition(conditions, new)

@@ -2,47 +2,28 @@
 
 import logging
 from collections.abc import Callable, Collection, Hashable
-from datetime import datetime
-from functools import cache
 from typing import Any, Generic, TypeVar
 
 from cachetools import TTLCache
 from pydantic import ValidationError
 
 from kubedag.api.backfill import Backfill
-from kubedag.api.base import Json, Model, Object, Spec
+from kubedag.api.base import Json, Object
 from kubedag.api.builtin import Node, Pod
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.pool import Pool
 from kubedag.api.request import Answer, Request
 from kubedag.api.taskinstance import Callback, TaskInstance
+from kubedag.operator.slimming import Slimmer
 
 log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Object)
 Name = tuple[str, str]
-_PLAIN = frozenset({type(None), str, int, bool, datetime})
 
 
 def _version(metadata: Json) -> int:
     return int(metadata["resourceVersion"])
-
-
-@cache
-def _all_fields(model: type[Model]) -> set[str]:
-    return set(model.model_fields)
-
-
-def _slim(model: object) -> None:
-    """Half of a status in memory is pydantic's record of which fields were given, which only specs need."""
-    if isinstance(model, tuple):
-        for item in model:
-            _slim(item)
-    elif isinstance(model, Model) and not isinstance(model, Spec):
-        object.__setattr__(model, "__pydantic_fields_set__", _all_fields(type(model)))
-        for value in model.__dict__.values():
-            if type(value) not in _PLAIN:
-                _slim(value)
 
 
 class Table(Generic[T]):
@@ -53,6 +34,7 @@ class Table(Generic[T]):
         # The highest resourceVersion seen.
         self.version = 0
         self._group_of = group_of
+        self._slim = Slimmer()
         self._objects: dict[Name, T] = {}
         self._groups: dict[Hashable, dict[str, T]] = {}
         # So that a late answer or event cannot bring a deleted object back.
@@ -84,10 +66,10 @@ class Table(Generic[T]):
             return old if old and old.uid == metadata["uid"] else None
         try:
             new = self.kind.model_validate(body)
-            _slim(new)
         except ValidationError as error:
             log.warning("cannot read %s %s/%s: %s", self.kind.kind, metadata.get("namespace"), metadata["name"], error)
             return None
+        self._slim(new)
         if old and old.uid != new.uid:
             self.forget(old)
             old = None
