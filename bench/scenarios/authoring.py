@@ -1,5 +1,6 @@
 """What an author waits for on a laptop: a test run, compiling many files, and the command's help."""
 
+import compileall
 import json
 import os
 import statistics
@@ -10,6 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import kubedag
 from bench import peers
 from bench.cluster import BenchError
 from bench.harness import Bench
@@ -52,6 +54,7 @@ def _folder(path: Path, count: int) -> str:
 
 def run(bench: Bench) -> list[Row]:
     count, repeats = bench.scaled(500), bench.scaled(5)
+    compileall.compile_dir(Path(kubedag.__file__).parent, quiet=1)  # as installing it does, and as Airflow has
     with TemporaryDirectory() as home:
         one, many = _folder(Path(home, "one"), 1), _folder(Path(home, "many"), count)
 
