@@ -101,13 +101,15 @@ def _times(server: Server, sizes: Sizes, grid: Callable[[Server, Sizes], float])
 
 
 @contextmanager
-def _own_server(namespace: Namespace) -> Iterator[Server]:
+def own_server(namespace: Namespace, role: str = "viewer") -> Iterator[Server]:
     """Through a port-forward."""
     scope = f"--namespace={namespace.name}"
     account = f"--serviceaccount={namespace.name}:default"
-    kubectl("create", "rolebinding", "bench", scope, "--clusterrole=kubedag-viewer", account)
+    kubectl("create", "rolebinding", "bench", scope, f"--clusterrole=kubedag-{role}", account)
     command = ["kubectl", "port-forward", "--namespace=kubedag-system", "service/kubedag-server", ":80"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as forward, ExitStack() as stack:
+    # It complains of each stream that a browser leaves.
+    forward = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    with forward, ExitStack() as stack:
         stack.callback(forward.terminate)
         address = forward.stdout and re.search(r"127\.0\.0\.1:\d+", forward.stdout.readline())
         if not address:
@@ -123,7 +125,7 @@ def _in_node(server: Server, namespace: Namespace) -> Server:
 
 
 def _own_times(bench: Bench, sizes: Sizes) -> list[float]:
-    with bench.namespace() as namespace, _own_server(namespace) as server:
+    with bench.namespace() as namespace, own_server(namespace) as server:
         namespace.add_dag(tasks=[{"id": f"t{i}", "empty": {}} for i in range(sizes.tasks)])
         for number in range(sizes.dags):
             namespace.create(Dag, f"listed-{number}", {"tags": ["bench"], "tasks": [{"id": "only", "empty": {}}]})
@@ -163,7 +165,7 @@ def _server_bytes() -> int:
 
 def _log_growth(bench: Bench, size: int) -> int:
     """The most that the server's memory grows while a reader, who stops now and then, gets a log as JSON."""
-    with bench.namespace() as namespace, _own_server(namespace) as server:
+    with bench.namespace() as namespace, own_server(namespace) as server:
         namespace.add_dag(tasks=[{"id": "talk", "bash": f"yes {'x' * 99} | head -c {size}; echo done"}])
         namespace.time_run(pods=1)
         url = f"{server.url}/api/v2/dags/bench/dagRuns/bench/taskInstances/talk/logs/1"
