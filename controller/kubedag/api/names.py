@@ -3,7 +3,6 @@
 import hashlib
 import re
 from datetime import UTC, datetime
-from functools import lru_cache
 
 DAG_LABEL = "kubedag.io/dag"
 RUN_LABEL = "kubedag.io/dag-run"
@@ -59,7 +58,6 @@ def identified_run_name(dag: str, run_id: str) -> str:
     return hashed(f"{dag[:30]}-{run_id}", dag, run_id)
 
 
-@lru_cache(4096)
 def run_key(run: str, unique: str) -> str:
     """Begins with a hash of the name, so that a manifest copied under another name does not take the key along."""
     return f"{digest(run)}-{unique}"

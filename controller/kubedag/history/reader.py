@@ -60,7 +60,9 @@ class History:
     ) -> Iterator[tuple[Entry, DagRun | None]]:
         """The index by logical date, made only as far as it is read. Do not await anything while reading it."""
         archived = await self._archive.entries(namespace, dag)
-        live = {run.key: run for run in await self.objects.runs(namespace, dag)}
+        runs = await self.objects.runs(namespace, dag)
+        # Thousands may be queued. One that has been cleared still hides its record in the archive.
+        live = {run.key: run for run in runs if not finished or run.status.end_date or run.status.epoch}
         past = (
             (entry, None) for entry in reversed(archived.values()) if entry.key not in live and entry.state != DELETED
         )
