@@ -26,6 +26,7 @@ from kubedag.api.base import Json
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.pool import Pool
+from kubedag.api.taskinstance import TaskInstance
 from kubedag.cli.table import COMMANDS
 from kubedag.store.base import dag_folder
 
@@ -148,8 +149,7 @@ def _running(n: _Site) -> Iterator[Call]:
     yield "kubedag dags trigger wide --run-id r --wait", "(r): success", 1
     yield f"until /store/list?folder={dag_folder(n.namespace.name, 'wide')}/index", "_success_", 1
     n.namespace.add_dag("mapped", tasks=[{"id": "each", "empty": {}, "expand": {"n": list(range(n.indexes))}}])
-    yield 'POST /api/v2/dags/mapped/dagRuns {"dag_run_id": "r"}', '"dag_run_id":"r"', 1
-    yield "GET /api/v2/dags/mapped/dagRuns/r/wait", "success", 1
+    yield "kubedag dags trigger mapped --run-id r --wait", "(r): success", 1
 
 
 def _dags(n: _Site) -> Iterator[Call]:
@@ -167,6 +167,8 @@ def _dags(n: _Site) -> Iterator[Call]:
     yield f"GET /api/v2/dags/~/dagRuns?{listed}", _SUCCESS, n.dags
     yield f"GET /api/v2/dags/~/dagRuns/~/taskInstances?{listed}", _SUCCESS, n.dags
     yield f"page /?search=listed&{own}", ".recent a", min(n.dags, 50)
+    yield 'POST /api/v2/dags/listed-0/dagRuns {"dag_run_id": "r"}', '"dag_run_id":"r"', 1
+    yield "POST /ui/dags/listed-1/runs {}", '"name"', 1
     yield "kubedag pools list", "pool-", n.dags
     yield f"GET /api/v2/pools?{_ALL}", "pool-", n.dags
     yield 'PATCH /api/v2/pools/pool-0 {"slots": 2}', '"slots":2', 1
@@ -232,8 +234,9 @@ def _data(n: _Site) -> Iterator[Call]:
 
 def _questions(n: _Site) -> Iterator[Call]:
     n.namespace.add_dag("ask", tasks=[{"id": f"q{i}", "input": {"subject": "Ship?"}} for i in range(n.questions + 2)])
-    yield 'POST /ui/dags/ask/runs {"runId": "r"}', '"name"', 1
-    yield f"until /api/v2/dags/ask/dagRuns/r/hitlDetails?{_ALL}", "response_received", n.questions + 2
+    n.namespace.create(DagRun, "ask", {"dag": "ask", "runId": "r"})
+    n.namespace.await_all(TaskInstance, n.questions + 2, lambda each: each["status"]["state"] == "awaiting_input")
+    yield f"GET /api/v2/dags/ask/dagRuns/r/hitlDetails?{_ALL}", "response_received", n.questions + 2
     yield "kubedag tasks respond ask q0 r --option Approve", "is answered", 1
     yield 'PATCH /api/v2/dags/ask/dagRuns/r/taskInstances/q1/-1/hitlDetails {"chosen_options": ["Approve"]}', "200 {", 1
     yield f"until /api/v2/dags/~/dagRuns/~/hitlDetails?state=awaiting_input&{_ALL}", "response_received", n.questions
@@ -274,7 +277,7 @@ _GROUPS: dict[str, Callable[[_Site], Iterable[Call]]] = {
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    """Each call is timed once, so with nothing cached. All the times go to standard error."""
+    """Each call is timed once, the first time that it is made. All the times go to standard error."""
     with ExitStack() as stack:
         stack.callback(gc.set_threshold, *gc.get_threshold())  # which a command changes
         browser = _Browser(stack)
