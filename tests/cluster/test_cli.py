@@ -115,7 +115,6 @@ def test_every_example_of_the_manual_works(shell, space):
     answer = shell.json("kubedag tasks xcom release approve v2")
     assert answer == {"chosen_options": ["Ship"], "params_input": {"replicas": 3}}
 
-    space.await_collection("sales")
     shell.run("kubectl apply -f sales.yaml")
     assert "first" not in [run["runId"] for run in shell.json("kubedag dags list-runs sales")]
 

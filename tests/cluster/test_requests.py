@@ -101,6 +101,5 @@ def test_a_canceled_run_fails_and_a_bad_request_is_refused_with_the_cause(space)
     assert run.finish("failed").status["reason"] == "Canceled"
     assert run.states() == {"a": "failed", "b": "skipped"}
     lost = space.trigger("absent")
-    eventually(lambda: lost.status.get("reason") == "DagNotFound")
-    space.ask("Request", dag="absent", action="cancel", dagRun=lost.name)
+    assert space.ask("Request", dag="absent", action="cancel", dagRun=lost.name)["state"] == "done"
     assert lost.finish("failed").status["reason"] == "Canceled"

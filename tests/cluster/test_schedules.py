@@ -98,7 +98,6 @@ def test_a_dag_applied_again_goes_on_unless_its_history_was_deleted(space):
     space.await_event("flow", "ScheduleResumed")
     space.await_archive(3)
     space.kubedag("dags", "delete", "flow", "--yes")
-    space.await_collection()
     space.dag(EMPTY, **JANUARY, endDate="2024-01-03")
     assert days(finished_runs(space, 3)) == ["01-01", "01-02", "01-03"]
 

@@ -33,6 +33,10 @@ def hashed(readable: str, *identity: object) -> str:
     return f"{stem}-{suffix}".replace("--", "-").lstrip("-")
 
 
+def is_object_name(text: str) -> bool:
+    return len(text) <= 253 and all(map(_NAME.fullmatch, text.split(".")))
+
+
 def label_value(text: str) -> str:
     return text if len(text) <= _LONGEST and _LABEL.fullmatch(text) else hashed(text)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 
+from kubedag.api.names import is_object_name
 from kubedag.client.errors import ClientError, Kind
-from kubedag.client.spelling import is_object_name
 from kubedag.kube import KubeApi
 
 

@@ -14,11 +14,11 @@ from kubedag.api.backfill import BackfillSpec
 from kubedag.api.base import API_VERSION, Json, Resource
 from kubedag.api.dag import Dag, DagSpec
 from kubedag.api.dagrun import DagRunSpec
+from kubedag.api.names import is_object_name
 from kubedag.api.request import RequestSpec
 from kubedag.api.scalars import quoted
 from kubedag.client import manifests
 from kubedag.client.manifests import Manifest, ManifestError
-from kubedag.client.spelling import is_object_name
 from kubedag.core.mistakes import mistakes
 from kubedag.core.plan import compile_dag
 from kubedag.core.problems import InvalidDag, Problem, did_you_mean, problems_of, wrong_type

@@ -1,5 +1,6 @@
 """What is in the cluster now, asked of the API server."""
 
+import asyncio
 from collections import Counter, defaultdict
 from typing import TypeVar
 
@@ -8,8 +9,9 @@ from kubedag.api.base import Json, Object
 from kubedag.api.builtin import ControllerRevision
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
+from kubedag.api.names import is_object_name
 from kubedag.api.taskinstance import TaskInstance
-from kubedag.client.spelling import FROM_CACHE, field_selector, is_object_name
+from kubedag.client.spelling import FROM_CACHE, field_selector
 from kubedag.kube import KubeApi, path_of
 
 T = TypeVar("T", bound=Object)
@@ -71,6 +73,7 @@ class RememberedObjects(ClusterObjects):
         self._dags: dict[str, Dag | None] = {}
         self._asked: Counter[str] = Counter()
         self._by_run: dict[str, dict[str, list[TaskInstance]]] = {}
+        self._listing = asyncio.Lock()
 
     async def dag(self, namespace: str, name: str) -> Dag | None:
         if name not in self._dags:
@@ -82,8 +85,10 @@ class RememberedObjects(ClusterObjects):
         self._asked[dag] += 1
         if task_id or self._asked[dag] <= self._RUNS_ASKED_SINGLY:
             return await super().instances(run, task_id)
-        if dag not in self._by_run:
-            self._by_run[dag] = defaultdict(list)
-            for instance in await self.select(TaskInstance, run.namespace, {"spec.dag": dag}):
-                self._by_run[dag][instance.spec.dag_run].append(instance)
+        async with self._listing:
+            if dag not in self._by_run:
+                listed = await self.select(TaskInstance, run.namespace, {"spec.dag": dag})
+                self._by_run[dag] = defaultdict(list)
+                for instance in listed:
+                    self._by_run[dag][instance.spec.dag_run].append(instance)
         return [instance for instance in self._by_run[dag][run.name] if belongs_to(run, instance)]

@@ -6,11 +6,6 @@ import re
 FROM_CACHE = "0"
 
 
-def is_object_name(text: str) -> bool:
-    part = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-    return len(text) <= 253 and re.fullmatch(rf"{part}(?:\.{part})*", text) is not None
-
-
 def field_selector(fields: dict[str, str | None]) -> str:
     """A value of None selects any."""
     escaped = {field: re.sub(r"[\\,=]", r"\\\g<0>", value) for field, value in fields.items() if value is not None}

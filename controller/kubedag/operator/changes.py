@@ -18,8 +18,7 @@ async def stamp(ctx: Context, run: DagRun, change: Change, author: str, *, lates
     """`author` is the UID of the Request or Backfill, and `more` are further fields for the run's status."""
     if author in run.status.applied:
         return run
-    if run.archived:
-        run = await _restore(ctx, run)
+    run = await with_object(ctx, run, author)
     await carried_out(ctx, run)
     async with ctx.locks(Key.of(run)):
         current, dag = ctx.cache.latest(run), ctx.cache.dag_of(run)
@@ -42,15 +41,18 @@ async def carried_out(ctx: Context, run: DagRun) -> None:
     await _until(ctx, run, lambda current: current.status.change is None)
 
 
-async def _restore(ctx: Context, archived: DagRun) -> DagRun:
-    dag = ctx.cache.dags.get(archived.namespace, archived.spec.dag)
+async def with_object(ctx: Context, run: DagRun, author: str) -> DagRun:
+    """Brings a run back from the archive, if it is there and has yet to be changed."""
+    if not run.archived or author in run.status.applied:
+        return run
+    dag = ctx.cache.dags.get(run.namespace, run.spec.dag)
     if dag is None:
-        raise Refused(f"there is no Dag {archived.spec.dag!r} any more")
-    run = await ctx.cluster.create(DagRun, DagRun.new(dag, archived.name, archived.spec, archived.key))
-    if run.key != archived.key:
-        raise Refused(f"the archived run {archived.name} cannot come back: a newer run has its name")
-    await _until(ctx, run, lambda current: current.status.key is not None)
-    return run
+        raise Refused(f"there is no Dag {run.spec.dag!r} any more")
+    restored = await ctx.cluster.create(DagRun, DagRun.new(dag, run.name, run.spec, run.key))
+    if restored.key != run.key:
+        raise Refused(f"the archived run {run.name} cannot come back: a newer run has its name")
+    await _until(ctx, restored, lambda current: current.status.key is not None)
+    return restored
 
 
 async def _until(ctx: Context, run: DagRun, holds: Callable[[DagRun], bool]) -> None:

@@ -1,15 +1,20 @@
 """Requests and Answers: each is carried out once, acknowledged, and later removed."""
 
+from kubedag.api import names
 from kubedag.api.base import with_ending
 from kubedag.api.dag import Dag, PauseOverride
+from kubedag.api.dagrun import DagRun
 from kubedag.api.request import Acknowledgement, Answer, Request
 from kubedag.api.states import State
+from kubedag.concurrency import several_at_once
 from kubedag.core import waits
 from kubedag.history.targets import Refused, check_fields, targets
 from kubedag.operator import changes, outcomes
 from kubedag.operator.context import Context
 from kubedag.operator.jobs import job_of
 from kubedag.operator.queue import Key
+
+_RESTORED_AT_ONCE = 16
 
 
 async def reconcile(ctx: Context, act: Request | Answer) -> None:
@@ -39,18 +44,33 @@ async def _carry_out(ctx: Context, request: Request) -> str:
     if spec.action == "forget":
         if dag:
             raise Refused(f"Dag {dag.name} still exists; delete it first")
-        await ctx.archive.forget(namespace, spec.dag)
-        return f"The history of Dag {spec.dag} is deleted."
+        return await _forget(ctx, namespace, spec.dag)
     if dag and spec.action in ("pause", "unpause"):
         return await _set_paused(ctx, dag, request, paused=spec.action == "pause")
-    found = await targets(ctx.history, namespace, spec, f"Request {request.name}")
-    runs = [
-        await changes.stamp(ctx, each.run, each.change, request.uid, latest_version=each.latest_version)
-        for each in found
-    ]
+    if spec.dag_run and names.is_object_name(spec.dag_run):
+        await ctx.cluster.refresh(DagRun, namespace, spec.dag_run)  # and so may the run
+    found, runs = await targets(ctx.history, namespace, spec, f"Request {request.name}"), []
+    for start in range(0, len(found), _RESTORED_AT_ONCE):
+        batch = found[start : start + _RESTORED_AT_ONCE]
+        live = await several_at_once(lambda each: changes.with_object(ctx, each.run, request.uid), batch)
+        # One by one, so that no run goes ahead on the old state of an earlier one.
+        for run, each in zip(live, batch, strict=True):
+            runs.append(await changes.stamp(ctx, run, each.change, request.uid, latest_version=each.latest_version))
     for run in runs:
         await changes.carried_out(ctx, run)
     return f"{sum(len(each.instances) for each in found)} task instance(s) in {len(found)} run(s) changed."
+
+
+async def _forget(ctx: Context, namespace: str, dag: str) -> str:
+    """The garbage collector may be late. A run that it has left would be archived again, or pass for a new Dag's."""
+
+    async def delete(run: DagRun) -> None:
+        async with ctx.locks(Key.of(run)):
+            await ctx.cluster.delete(run)
+
+    await several_at_once(delete, [run for run in ctx.cache.runs.group((namespace, dag)) if run.owner(Dag.kind)])
+    await ctx.archive.forget(namespace, dag)
+    return f"The history of Dag {dag} is deleted."
 
 
 async def _set_paused(ctx: Context, dag: Dag, request: Request, *, paused: bool) -> str:
