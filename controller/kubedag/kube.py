@@ -93,7 +93,6 @@ class KubeApi:
     """A real API server. The typed calls of the client are left aside: they are slow, and reject unknown fields."""
 
     def __init__(self, client: Any, namespace: str = "default") -> None:
-        nesting.allow_decoding()
         self.client = client
         self.namespace = namespace  # the context's
 
@@ -101,6 +100,7 @@ class KubeApi:
     async def connect(cls, context: str | None = None, *, in_cluster: bool = False, files: str | None = None) -> Self:
         from kubernetes.aio import client, config  # takes most of a second
 
+        nesting.allow_decoding()
         configuration, namespace = client.Configuration(), None
         if in_cluster:
             config.load_incluster_config(client_configuration=configuration)

@@ -12,8 +12,9 @@ _DEEPEST_STORED = 10_000
 
 
 def allow_decoding() -> None:
-    """Or one such object would stop every list and watch that has it."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_STORED + 1000))
+    """Or one such object would stop every list and watch that has it. Later Pythons go by the size of the stack."""
+    if sys.version_info < (3, 12):
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_STORED + 1000))
 
 
 def fault(value: object) -> str | None:

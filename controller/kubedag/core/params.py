@@ -60,6 +60,8 @@ def _schema_fault(param: Json) -> str | None:
         Draft202012Validator.check_schema(param["schema"])
     except SchemaError as error:
         return f"not a JSON schema: {error.message[:300]}"
+    except RecursionError:
+        return "its schema has a pattern that is nested too deeply"
     fault = None if param.get("default") is None else _value_fault(param["schema"], param["default"])
     return fault and f"its default breaks its schema: {fault}"
 

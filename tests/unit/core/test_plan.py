@@ -66,6 +66,7 @@ def task(task_id="a", *upstream, **fields):
             {"tasks": [], "params": {"n": {"default": 1, "schema": {"$ref": "http://localhost:1/"}}}},
             "cannot be followed",
         ),
+        ({"tasks": [], "params": {"n": {"schema": {"pattern": "(" * 20_000 + ")" * 20_000}}}}, "nested too deeply"),
         ({"tasks": [], "deadlines": [{"reference": "soon", "callback": {"bash": "true"}}]}, "deadlines[0].reference"),
     ],
 )

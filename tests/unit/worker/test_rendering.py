@@ -47,7 +47,7 @@ def test_the_sandbox_offers_no_module_and_nothing_private(text):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("a\n{{ ds | }}", "line 2"), ("{{" + "(" * 50_000, "nested"), ("{{ a" + ".b" * 5000 + " }}", "nested")],
+    [("a\n{{ ds | }}", "line 2"), ("{{" + "(" * 50_000, "nested"), ("{{ a" + ".b" * 20_000 + " }}", "nested")],
     ids=["syntax", "brackets", "attributes"],
 )
 def test_bad_syntax_is_refused_with_its_cause(text, words):
