@@ -14,6 +14,7 @@ from kubedag.operator.subscriptions import named_run_topic
 # A worker that has reported exits by itself.
 _EXITING = timedelta(seconds=30)
 _LINGERING = timedelta(seconds=60)
+_LOOK_AGAIN = timedelta(seconds=15)
 _ATTACH_SECONDS = 2
 
 
@@ -54,4 +55,5 @@ def _keep_until(ctx: Context, pod: Pod, run: DagRun, owner: Tried, *, released: 
         return ended.end_date + ctx.settings.keep_failed_pods
     # Removing a pod is work for the kubelet and the API server, which the pods that are starting need more.
     ctx.subscriptions.add(pod, named_run_topic(run.namespace, run.name))
-    return ended.end_date + _LINGERING if ctx.slots.has_busy_kin(owner) else None
+    # The timer is for kin in other runs, whose ends wake nobody here.
+    return min(ended.end_date + _LINGERING, ctx.now() + _LOOK_AGAIN) if ctx.slots.has_busy_kin(owner) else None
