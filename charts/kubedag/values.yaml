@@ -44,7 +44,7 @@ deleteHistoryAfter: ""
 # How much of one try's log is stored.
 maxLogBytes: 1073741824
 logLevel: INFO
-# Of the controller's own log: json or text.
+# Of the controller's and the server's own logs: json or text.
 logFormat: json
 
 smtp:

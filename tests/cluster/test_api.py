@@ -144,7 +144,7 @@ def test_the_wait_ends_for_a_run_that_is_cut_short(team, api, ending):
 
 
 def test_a_running_log_goes_on_from_its_token(team):
-    team.add("Dag", "talk", tasks=[{"id": "talk", "bash": "for n in $(seq 600); do echo line $n; sleep 0.2; done"}])
+    team.add("Dag", "talk", tasks=[{"id": "talk", "bash": "for n in $(seq 6000); do echo line $n; sleep 0.2; done"}])
     team.add("DagRun", "talk", dag="talk")
 
     def read(**query):
@@ -166,7 +166,7 @@ def test_a_backfill_is_previewed_and_run_and_its_archived_runs_are_read(team, ap
     body = airflow.BackfillPostBody(dag_id="hourly", from_date=day(1), to_date=day(5).replace(hour=6))
     assert backfills.create_backfill_dry_run(body).total_entries == 103
     number = backfills.create_backfill(body).id
-    eventually(lambda: backfills.get_backfill(number).completed_at, 200)
+    eventually(lambda: backfills.get_backfill(number).completed_at)
     assert [each.id for each in backfills.list_backfills("hourly").backfills] == [number]
     assert backfills.create_backfill_dry_run(body).total_entries == 0
 

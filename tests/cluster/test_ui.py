@@ -222,7 +222,7 @@ def test_the_views_of_a_run_fold_and_work_by_keyboard(team, page):
 
 
 def test_a_long_log_opens_at_its_end_and_is_followed(team, page):
-    command = "seq -f 'row %.0f' 1000000; for n in $(seq 600); do echo tick $n; sleep 0.3; done"
+    command = "seq -f 'row %.0f' 1000000; for n in $(seq 6000); do echo tick $n; sleep 0.3; done"
     team.add("Dag", "long", tasks=[{"id": "talk", "bash": command}])
     team.add("DagRun", "long", dag="long")
     sign_in(page, team, "viewer", "long")

@@ -28,12 +28,13 @@ class Slimmer:
         self._slim_fields(fresh)
 
     def _slim_fields(self, model: Any) -> None:
-        object.__setattr__(model, "__pydantic_fields_set__", _all_fields(type(model)))
-        fields = model.__dict__
+        object.__setattr__(model, "__pydantic_fields_set__", _all_fields(model.__class__))
+        fields: dict[str, Any] = vars(model)
         fields.update([(name, self._shared(value)) for name, value in fields.items() if value])
 
     def _shared(self, value: Any) -> Any:
-        kind, key = type(value), value
+        kind: type = type(value)
+        key = value
         if kind is datetime:
             key = value, value.utcoffset()
         elif kind is tuple:

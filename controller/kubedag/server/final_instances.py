@@ -4,7 +4,6 @@ from kubedag.api.base import Json
 from kubedag.api.dagrun import DagRun
 from kubedag.api.states import ENDED
 from kubedag.store.archive import ArchiveReader
-from kubedag.store.base import run_folder
 
 
 class FinalInstances(ArchiveReader):
@@ -15,6 +14,5 @@ class FinalInstances(ArchiveReader):
         saved = run if run.archived else await self.run(run.namespace, run.spec.dag, run.key)
         if saved is None or (saved.status.epoch, saved.status.end_date) != (run.status.epoch, run.status.end_date):
             return []
-        body = await self._load(f"{run_folder(run.namespace, run.spec.dag, run.key)}/instances.json.gz")
-        items: list[Json] = body["items"] if body else []
+        items = await self.instance_bodies(run)
         return items if all(each["status"]["state"] in ENDED for each in items) else []

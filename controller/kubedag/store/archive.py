@@ -79,8 +79,11 @@ class ArchiveReader:
         return DagRun.model_validate(body) if body else None
 
     async def instances(self, run: DagRun) -> list[TaskInstance]:
-        body = await self._load(f"{run_folder(run.namespace, run.spec.dag, run.key)}/instances.json.gz")
-        return [TaskInstance.model_validate(item) for item in body["items"]] if body else []
+        return [TaskInstance.model_validate(body) for body in await self.instance_bodies(run)]
+
+    async def instance_bodies(self, run: DagRun) -> list[Json]:
+        content = await self._load(f"{run_folder(run.namespace, run.spec.dag, run.key)}/instances.json.gz")
+        return list(content["items"]) if content else []
 
     async def revision(self, namespace: str, dag: str, name: str) -> Json | None:
         return await self._load(_revision_key(namespace, dag, name))
