@@ -325,6 +325,31 @@ spec:
                   answer:
                     description: The UID of the Answer that was taken.
                     type: string
+                  question:
+                    description: 'For a question that a Python task asked while it ran: all of it, as the JSON text of an
+                      `input`.'
+                    type: string
+                  key:
+                    description: The hash of the key that tells it from the task's other questions.
+                    type: string
+                  answers:
+                    description: The answers that this try has had.
+                    items:
+                      description: A value that a task left for others.
+                      properties:
+                        key:
+                          description: Its name. A task's result is `return_value`.
+                          type: string
+                        value:
+                          description: The value as JSON text. A large one is in the store instead.
+                          type: string
+                        length:
+                          description: How many items it has, if it is a list or a dict.
+                          type: integer
+                      required:
+                      - key
+                      type: object
+                    type: array
                 type: object
               xcoms:
                 description: The values that it left for other tasks.

@@ -204,6 +204,20 @@ def test_a_question_is_listed_and_answered(team, api):
     assert instances.get_hitl_detail("ask", "v2", "ask", -1).chosen_options == ["Approve"]
 
 
+def test_a_question_from_a_function_is_listed_and_answered(team, api):
+    source = (
+        'from kubedag.sdk import request_input\ndef main():\n    request_input(subject="Which?", options=["A", "B"])'
+    )
+    team.add("Dag", "inside", tasks=[{"id": "ask", "python": {"source": source}}])
+    airflow.DagRunApi(api).trigger_dag_run("inside", airflow.TriggerDAGRunPostBody(dag_run_id="one"))
+    instances = airflow.TaskInstanceApi(api)
+    (question,) = eventually(lambda: instances.get_hitl_details("inside", "~", state=["awaiting_input"]).hitl_details)
+    assert (question.subject, question.options, question.response_received) == ("Which?", ["A", "B"], False)
+    instances.update_hitl_detail("inside", "one", "ask", -1, airflow.UpdateHITLDetailPayload(chosen_options=["B"]))
+    assert wait(team, "inside", "one")[-1] == {"state": "success"}
+    assert instances.get_hitl_detail("inside", "one", "ask", -1).chosen_options == ["B"]
+
+
 def test_the_manuals_examples_do_what_it_says(team):
     page = (Path(__file__).parents[2] / "docs" / "api.md").read_text(encoding="utf-8")
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from functools import partial
 from textwrap import dedent
 
 import pytest
@@ -101,6 +102,33 @@ def test_tasks_run_in_images_that_have_no_kubedag_with_values_from_a_secret(spac
     assert run.result("use") == [42, 8]
     assert "the token is ***" in run.log("use")
     assert "hunter22" not in space.kubectl("get", "dags,dagruns,taskinstances,pods,events", "--output=json")
+
+
+def test_a_function_asks_twice_in_one_try_and_holds_no_pod_meanwhile(space, apply):
+    apply("""
+        from airflow.providers.standard.operators.hitl import request_input
+        from airflow.sdk import DAG, Param, task
+
+        @task
+        def refund():
+            how = request_input(subject="How?", options=["Cash", "Credit"], params={"sum": Param(type="integer")})
+            sure = request_input(subject=f"{how['params_input']['sum']}, really?", options=["Approve", "Reject"])
+            return how["chosen_options"] + sure["chosen_options"]
+
+        with DAG("flow", schedule=None):
+            refund()
+    """)
+    run = space.trigger()
+    answer = partial(space.ask, "Answer", dagRun=run.name, taskId="refund")
+    run.until("refund", state="awaiting_input", message="It waits for an answer to: How?")
+    eventually(lambda: not run.pods())
+    assert "'sum'" in answer(options=["Cash"], params={"sum": "much"})["message"]
+    assert answer(options=["Cash"], params={"sum": 7})["state"] == "done"
+    run.until("refund", state="awaiting_input", message="It waits for an answer to: 7, really?")
+    assert answer(options=["Reject"])["state"] == "done"
+
+    assert run.finish("success").result("refund") == ["Cash", "Reject"]
+    assert run.tries("refund") == [("success", None, None)]
 
 
 def test_the_examples_run_when_they_are_applied_as_the_manual_says(space, monkeypatch):

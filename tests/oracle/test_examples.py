@@ -10,11 +10,7 @@ from kubedag.core.plan import compile_dag
 from tests.oracle.examples import EXAMPLES, WITH_RESULT, as_recorded, download
 
 # The Dags that use what kubedag lacks, and the names that their errors give.
-REFUSED = {
-    "example_hitl_conditional_branch": ["request_input"],
-    "example_hitl_request_input": ["request_input"],
-    "example_hitl_operator": ["notifiers", "assigned_users"],
-}
+REFUSED = {"example_hitl_operator": ["notifiers", "assigned_users"]}
 
 
 @pytest.fixture(scope="module")

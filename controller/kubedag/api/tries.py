@@ -127,6 +127,12 @@ class Awaited(Model):
     """What can be chosen."""
     answer: str | None = None
     """The UID of the Answer that was taken."""
+    question: str | None = None
+    """For a question that a Python task asked while it ran: all of it, as the JSON text of an `input`."""
+    key: str | None = None
+    """The hash of the key that tells it from the task's other questions."""
+    answers: tuple[XCom, ...] | None = None
+    """The answers that this try has had."""
 
 
 class TryStatus(Outcome):

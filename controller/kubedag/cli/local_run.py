@@ -30,16 +30,19 @@ def run(dags: list[Json], name: str, conf: Json, logical_date: str | None) -> Re
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     specs = {dag["metadata"]["name"]: _for_this_machine(dag["spec"]) for dag in dags}
     plans = {each: compile_dag(each, spec) for each, spec in specs.items()}
-    asks = sys.stdin.isatty() and any(task.input for plan in plans.values() for task in plan.tasks.values())
+    asks = sys.stdin.isatty() and any(map(_may_ask, plans.values()))
     with progress.display(live=not asks) as shown:
         return asyncio.run(_run(plans, DagRunSpec(dag=name, conf=conf, logical_date=logical_date), shown))
 
 
+def _may_ask(plan: Plan) -> bool:
+    """A prompt and the live view cannot share the terminal."""
+    return any(task.input for task in plan.tasks.values()) or "request_input" in str(plan.given)
+
+
 def _for_this_machine(spec: Json) -> Json:
-    """The schedule still gives a run its data interval, but never fires. With nobody to ask, the defaults answer."""
-    unasked = {} if sys.stdin.isatty() else {"timeout": "1ms"}
-    tasks = [{**task, "input": task["input"] | unasked} if task.get("input") else task for task in spec["tasks"]]
-    return {**spec, "tasks": tasks, "paused": False, "startDate": _NEVER, "endDate": _NEVER}
+    """The schedule still gives a run its data interval, but never fires."""
+    return {**spec, "paused": False, "startDate": _NEVER, "endDate": _NEVER}
 
 
 async def _run(plans: dict[str, Plan], spec: DagRunSpec, shown: Display) -> Result:

@@ -13,6 +13,7 @@ from kubedag.api.taskinstance import Callback, TaskInstance, Tried
 from kubedag.cli import progress, questions
 from kubedag.cli.progress import Display
 from kubedag.core.plan import Plan
+from kubedag.core.questions import question_of
 from kubedag.local.cluster import LocalCluster
 from kubedag.store.logs import TryLog
 
@@ -79,7 +80,7 @@ class LocalView:
         elif self._running.pop(each.name, None) or status.state in ENDED:
             await self._show_log(each, to_the_end=True)
         told = self._shown.change(each, self._label(each))
-        if told and isinstance(each, TaskInstance) and status.state is State.AWAITING_INPUT and sys.stdin.isatty():
+        if told and isinstance(each, TaskInstance) and status.state is State.AWAITING_INPUT:
             await self._ask(each)
 
     async def _show_log(self, each: Tried, *, to_the_end: bool = False) -> None:
@@ -98,7 +99,11 @@ class LocalView:
             self._shown.text("\n".join(prefix + line.decode(errors="replace").rstrip() for line in lines))
 
     async def _ask(self, instance: TaskInstance) -> None:
-        question = self._plans[instance.spec.dag].tasks[instance.spec.task_id].input
+        if not sys.stdin.isatty():  # with nobody to ask, its time is up
+            expired = {"status": {"awaited": {"until": self._cluster.ctx.now().isoformat()}}}
+            self._cluster.api.update((TaskInstance, instance.namespace, instance.name), expired)
+            return
+        question = question_of(self._plans[instance.spec.dag].tasks[instance.spec.task_id], instance.status)
         assert question is not None
         if instance.status.awaited and instance.status.awaited.body:
             self._shown.text(instance.status.awaited.body)

@@ -25,6 +25,8 @@ class Kind(Enum):
     SKIPPED = auto()
     # A sensor is to poke again.
     NOT_YET = auto()
+    # The task has asked a person.
+    ASKING = auto()
     # The retry policy and `retries` decide.
     FAILED = auto()
     # No policy and no retry.
@@ -82,7 +84,17 @@ class Report(Model):
     """`worker.protocol.Report`. The task's code can write one, so nothing in it is taken on trust."""
 
     outcome: Literal[
-        "success", "skipped", "not_yet", "failed", "fatal", "timeout", "sensor_timeout", "oom", "killed", "unclaimed"
+        "success",
+        "skipped",
+        "not_yet",
+        "asking",
+        "failed",
+        "fatal",
+        "timeout",
+        "sensor_timeout",
+        "oom",
+        "killed",
+        "unclaimed",
     ]
     message: str | None = None
     exception: str | None = Field(None, max_length=500)
@@ -130,6 +142,7 @@ def reported(report: Report, task: Task, memory_limit: str | None) -> Ending:
         "success": Ending(Kind.SUCCESS, result=report.result),
         "skipped": Ending(Kind.SKIPPED, "Skipped", "The task skipped itself"),
         "not_yet": Ending(Kind.NOT_YET),
+        "asking": Ending(Kind.ASKING, "AwaitingAnswer"),
         "failed": Ending(Kind.FAILED, failure, "The task failed"),
         "fatal": Ending(Kind.FATAL, "TaskError", "The task failed"),
         "timeout": timed_out(task),

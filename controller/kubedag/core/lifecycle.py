@@ -13,7 +13,7 @@ from kubedag.api.scalars import format_date
 from kubedag.api.states import ENDED, Cause, State
 from kubedag.api.task import Task
 from kubedag.api.tries import Awaited, Budgets, Notice, Outcome, PodRecord, TryStatus, XCom
-from kubedag.core import endings, retries
+from kubedag.core import endings, questions, retries, waits
 from kubedag.core.endings import Ending, Kind
 from kubedag.core.progress import Verdict
 from kubedag.core.retries import NextStep, Subject
@@ -102,9 +102,14 @@ def conclude(subject: Subject, status: TryStatus, ending: Ending, now: datetime)
     if ending.kind is Kind.NEVER_BEGAN and status.used.replacements >= MOST_REPLACEMENTS:
         message = f"{ending.message}. It was the last of {MOST_REPLACEMENTS + 1} pods that never began the task"
         ending = replace(ending, kind=Kind.FAILED, message=message)
+    if ending.kind is Kind.ASKING:
+        if status.awaited and questions.is_open(status):
+            waiting = _without_attempt(status, released=True).but(state=State.AWAITING_INPUT)
+            return waiting.but(reason=ending.reason, message=waits.describe(subject.task, status.awaited))
+        ending = replace(ending, kind=Kind.FAILED, reason="TaskError", message="It stopped to wait, but asked nothing")
     step = _next_step(subject, status, ending, now)
-    waits = step.state not in ENDED
-    sentences = (_shortened(ending.message), step.why, waits and _what_follows(subject.task, status, step, now))
+    goes_on = step.state not in ENDED
+    sentences = (_shortened(ending.message), step.why, goes_on and _what_follows(subject.task, status, step, now))
     status = _without_attempt(status, released=ending.released).but(
         reason=ending.reason,
         cause=ending.cause,
@@ -112,7 +117,7 @@ def conclude(subject: Subject, status: TryStatus, ending: Ending, now: datetime)
         exception=ending.exception,
         exit_code=ending.exit_code,
         decision=step.decision and step.decision.but(reason=_shortened(step.decision.reason)),
-        next_try_at=now + step.delay if waits else None,
+        next_try_at=now + step.delay if goes_on else None,
         used=step.used,
     )
     if step.state not in _EVENTS:

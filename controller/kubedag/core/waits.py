@@ -29,7 +29,7 @@ def awaited(wait: Wait, rendered: Json, logical_date: datetime, zone: str, now: 
 
 
 def describe(task: Task, what: Awaited) -> str:
-    if task.input:
+    if task.input or what.question:
         return f"It waits for an answer to: {what.subject}"
     if what.until:
         return f"It waits until {format_date(what.until)}."

@@ -11,6 +11,7 @@ from aiohttp import web
 from pydantic import BaseModel, Field
 
 from kubedag.api import limits
+from kubedag.api.base import Json
 from kubedag.concurrency import Locks
 from kubedag.core.endings import Report
 from kubedag.kube import ApiError
@@ -48,6 +49,11 @@ class _Pull(BaseModel):
     include_prior_dates: bool = False
 
 
+class _Ask(BaseModel):
+    key: str = Field(max_length=1000)
+    question: Json
+
+
 class Endpoint:
     def __init__(self, workers: Workers, is_ready: Callable[[], bool]) -> None:
         self._workers, self._is_ready = workers, is_ready
@@ -63,6 +69,7 @@ class Endpoint:
             "beat": self._beat,
             "push": self._push,
             "pull": self._pull,
+            "ask": self._ask,
             "report": self._report,
         }
         for verb, handler in verbs.items():
@@ -135,6 +142,10 @@ class Endpoint:
                 await response.prepare(request)
                 await response.write_eof()
             return response
+
+    async def _ask(self, request: web.Request, worker: Worker) -> web.Response:
+        ask = _Ask.model_validate_json(await _body(request, _SMALL_BODY))
+        return web.json_response(text=f"[{await self._workers.ask(worker, ask.key, ask.question) or ''}]")
 
     async def _report(self, request: web.Request, worker: Worker) -> web.Response:
         query = _LogQuery.model_validate(dict(request.query))

@@ -9,7 +9,7 @@ from kubedag.api import limits
 from kubedag.api.mapping import RETURN_VALUE
 from kubedag.api.states import Cause, State
 from kubedag.api.tries import TryStatus
-from kubedag.core import branching, lifecycle
+from kubedag.core import branching, lifecycle, questions
 from kubedag.core.endings import Ending, Kind
 from kubedag.operator.context import Context
 from kubedag.operator.jobs import Job
@@ -20,7 +20,7 @@ from kubedag.worker import policy, protocol, xcom
 from kubedag.worker.launch import BANNER
 
 _POD_WENT_AWAY = (Cause.POD_DELETED, Cause.EVICTED, Cause.NODE_LOST)
-_QUIET = (Kind.SUCCESS, Kind.SKIPPED, Kind.NOT_YET)
+_QUIET = (Kind.SUCCESS, Kind.SKIPPED, Kind.NOT_YET, Kind.ASKING)
 
 
 async def conclude(ctx: Context, job: Job, ending: Ending, status: TryStatus | None = None) -> None:
@@ -38,6 +38,14 @@ async def conclude(ctx: Context, job: Job, ending: Ending, status: TryStatus | N
     await ctx.cluster.write_status(job.subject, after)
     if ending.kind not in _QUIET:
         ctx.events.record(job.subject, after.cause or after.reason or "Failed", after.message, warning=True)
+
+
+async def conclude_wait(ctx: Context, job: Job, ending: Ending, status: TryStatus) -> None:
+    """An answer ends an `input` task, and lets a Python task go on. Raises ValueError if it is too large for that."""
+    if questions.is_open(status) and ending.kind is Kind.SUCCESS and ending.result:
+        await ctx.cluster.write_status(job.subject, questions.answered(status, ending.result))
+    else:
+        await conclude(ctx, job, ending, status)
 
 
 async def _with_result(ctx: Context, job: Job, status: TryStatus, text: str | None) -> TryStatus:

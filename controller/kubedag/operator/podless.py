@@ -10,7 +10,7 @@ from kubedag.api.dagrun import DagRun, DagRunSpec, Parent
 from kubedag.api.states import RunType, State
 from kubedag.api.tries import Awaited, TryStatus
 from kubedag.api.waiting import TriggerDag, Wait
-from kubedag.core import endings, lifecycle, params, timetables, waits
+from kubedag.core import endings, lifecycle, params, questions, timetables, waits
 from kubedag.core.code import controller_templates
 from kubedag.core.endings import Ending, Kind
 from kubedag.history.renderer import TemplateFailed
@@ -62,10 +62,7 @@ async def _awaited(ctx: Context, job: Job, kept: Awaited | None) -> Awaited:
     if task.trigger_dag:
         return await _trigger(ctx, job, task.trigger_dag, rendered)
     assert task.input
-    until = None if task.input.timeout is None else ctx.now() + task.input.timeout
-    return Awaited(
-        subject=rendered["subject"][:1000], body=rendered["body"], options=tuple(task.input.choices), until=until
-    )
+    return questions.shown(task.input, rendered["subject"], rendered["body"], ctx.now())
 
 
 async def _trigger(ctx: Context, job: Job, trigger: TriggerDag, rendered: Json) -> Awaited:
@@ -105,8 +102,9 @@ async def _trigger(ctx: Context, job: Job, trigger: TriggerDag, rendered: Json) 
 
 async def poll(ctx: Context, job: Job, status: TryStatus) -> None:
     task, awaited, ending = job.task, status.awaited or Awaited(), None
+    question = questions.question_of(task, status)
     if awaited.until and awaited.until <= ctx.now():
-        ending = waits.unanswered(task.input) if task.input else Ending(Kind.SUCCESS)
+        ending = waits.unanswered(question) if question else Ending(Kind.SUCCESS)
     elif task.wait and awaited.dag and awaited.logical_date:
         states, remark = await _other_states(ctx, job, task.wait, awaited.dag, awaited.logical_date)
         ending, status = (
@@ -117,11 +115,11 @@ async def poll(ctx: Context, job: Job, status: TryStatus) -> None:
         ctx.subscriptions.add(job.subject, named_run_topic(job.subject.namespace, awaited.dag_run))
         child = await ctx.history.find(job.subject.namespace, awaited.dag, awaited.dag_run)
         ending = waits.by_triggered_run(task.trigger_dag, awaited, child)
-    if not ending and task.execution_timeout and status.attempt_start and not task.input:
+    if not ending and task.execution_timeout and status.attempt_start and not question:
         ctx.wake_at(job.subject, deadline := status.attempt_start + task.execution_timeout)
         ending = endings.timed_out(task) if deadline <= ctx.now() else None
     if ending:
-        return await outcomes.conclude(ctx, job, ending, status)
+        return await outcomes.conclude_wait(ctx, job, ending, status)
     await ctx.cluster.write_status(job.subject, status)
     return ctx.wake_at(job.subject, awaited.until)
 

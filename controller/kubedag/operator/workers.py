@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from cachetools import TTLCache
 
 from kubedag.api import limits, names
+from kubedag.api.base import Json
 from kubedag.api.builtin import Pod
 from kubedag.api.dagrun import DagRun
 from kubedag.api.states import State
 from kubedag.api.taskinstance import TaskInstance, Tried
-from kubedag.core import endings, lifecycle, pod_health
+from kubedag.core import endings, lifecycle, pod_health, questions
 from kubedag.core.endings import Report
 from kubedag.history.renderer import TemplateFailed
 from kubedag.operator import attempts, outcomes, programs, rendering
@@ -153,6 +154,16 @@ class Workers:
                 raise ValueError(f"a task may leave at most {limits.XCOM_KEYS} XComs")
             xcom = await xcoms.save(self._ctx.store, job.run, job.subject.name, key, text, length, sensitive=sensitive)
             await self._ctx.cluster.write_status(job.subject, lifecycle.with_xcoms(job.status, xcom))
+
+    async def ask(self, worker: Worker, key: str, question: Json) -> str | None:
+        """The answer if there is one by now. Otherwise the question is stored. Raises ValueError."""
+        async with self._locked_job(worker) as job:
+            if not isinstance(job.subject, TaskInstance):
+                raise ValueError("a callback cannot ask for input")
+            if (answer := questions.answer_to(job.status, key)) is None:
+                asking = questions.asking(job.status, key, question, self._ctx.now())
+                await self._ctx.cluster.write_status(job.subject, asking)
+            return answer
 
     async def pull(self, worker: Worker, pull: Pull) -> AsyncIterator[bytes]:
         return rendering.pull_for(self._ctx, await self._job(worker), pull)

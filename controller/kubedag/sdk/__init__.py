@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 
 _EXPORTS = {
+    "sdk.asking": "request_input",
     "sdk.base": "BaseOperator",
     "sdk.callbacks": "AsyncCallback BaseNotifier DeadlineAlert DeadlineReference SyncCallback",
     "sdk.constants": "DagRunState State TaskInstanceState TriggerRule WeekDay WeightRule",
@@ -41,6 +42,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     # ruff: noqa: F403
     from kubedag.sdk import timezone as timezone
+    from kubedag.sdk.asking import *
     from kubedag.sdk.base import *
     from kubedag.sdk.callbacks import *
     from kubedag.sdk.constants import *

@@ -19,10 +19,15 @@ _ZONE_FILES = ("/etc/localtime", "/etc/timezone")
 _current: Context | None = None
 
 
+def _cannot_ask(*_: object) -> list[Any]:
+    raise RuntimeError("request_input() works only in a task's function.")
+
+
 class Context(MutableMapping[str, "Any"]):
     def __init__(self, facts: Facts, pull: Puller, makers: dict[str, Callable[[], Any]]) -> None:
         self.facts = facts
         self.pull = pull
+        self.ask: Callable[[str, dict[str, Any]], list[Any]] = _cannot_ask
         self._makers = makers
         self._made: dict[str, Any] = {}
 

@@ -25,5 +25,9 @@ class AirflowTaskTimeout(BaseException):
     """The task ran past its executionTimeout. `except Exception` does not swallow it."""
 
 
+class AwaitingInput(BaseException):
+    """Stops a task until its question is answered."""
+
+
 class UnsafeTemplate(AirflowFailException):
     """A value from whoever triggered the run would have become shell syntax."""

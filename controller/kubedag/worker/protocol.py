@@ -7,6 +7,7 @@ Every call is `POST $KUBEDAG_URL/v1/<verb>` with `Authorization: Bearer <$KUBEDA
     push?key=K&length=N   JSON   -> {}. Stores an XCom; `length` is given for a list or a dict.
                                     With `&sensitive=1` the value holds a secret, and must stay out of any status.
     pull            Pull         -> `[]` if there is no such XCom, else `[value]`.
+    ask     {key, question}      -> `[answer]`, or `[]` once the question, an `input`, is stored to be asked.
     report?offset=N Report       -> {}, once it is stored. A newline and the rest of the log follow the report.
 
 403 refuses the worker for good. Any other 4xx refuses the one call, with a message as its body. A 5xx or silence means
@@ -152,6 +153,7 @@ class Report(TypedDict, total=False):
         "success",
         "skipped",
         "not_yet",  # a sensor's one poke in reschedule mode
+        "asking",  # the task waits for the answer to the question that it has stored
         "failed",  # by an exception or an exit code
         "fatal",  # AirflowFailException, or an unsafe template: no policy and no retry
         "timeout",  # executionTimeout

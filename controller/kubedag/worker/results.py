@@ -1,8 +1,9 @@
-"""A task's XComs, to and from the controller."""
+"""A task's XComs and questions, to and from the controller."""
 
 from __future__ import annotations
 
 from kubedag.worker import lean, xcom
+from kubedag.worker.context import map_strings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +29,20 @@ class Results:
 
     def pull(self, request: Pull) -> list[Any]:
         return list(lean.loads(self._client.call("pull", lean.dumps(request).encode())))
+
+    def ask(self, key: str, question: dict[str, Any]) -> list[Any]:
+        """A question is shown in the task's status, where no variable or connection may be."""
+        import json
+        import re
+        from hashlib import sha256
+
+        words = (re.escape(json.loads(f'"{each}"')) for each in sorted(self._secrets, key=len, reverse=True))
+        private = re.compile(rf"(?<!\w)(?:{'|'.join(words) or '(?!)'})(?!\w)")
+        masked = map_strings(question, lambda text: private.sub("***", text))
+        if any(masked[part] != question[part] for part in ("options", "params")):
+            raise ValueError("A question's options and params may not hold the value of a variable or a connection.")
+        text = json.dumps({"key": sha256(key.encode()).hexdigest()[:16], "question": masked}, default=str)
+        return list(lean.loads(self._client.call("ask", text.encode())))
 
     def push(self, key: str, value: object) -> None:
         if not isinstance(key, str) or not key:

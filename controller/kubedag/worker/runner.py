@@ -95,6 +95,7 @@ class _Task:
     def context(self) -> contexts.Context:
         if self._context is None:
             self._context = contexts.build(self._assignment["facts"], self._results.pull, self._results.push)
+            self._context.ask = self._results.ask
             contexts.set_current_context(self._context)
         return self._context
 
@@ -128,6 +129,8 @@ class _Task:
             finally:
                 signal.signal(signal.SIGALRM, signal.SIG_IGN)
                 _run_exit_handlers()
+        except exceptions.AwaitingInput:
+            return {"outcome": "asking"}, None
         except BaseException as error:
             report = exception_report(error)
             if report["outcome"] != "skipped" and not isinstance(error, exceptions.UnsafeTemplate):

@@ -27,7 +27,7 @@ _NEVER = float("inf")
 _KILL_AFTER_SECONDS = 5
 _LAST_TRY_SECONDS = 2
 _OOM_CHECK_SECONDS = 1
-_GOOD_OUTCOMES = ("success", "skipped", "not_yet")
+_GOOD_OUTCOMES = ("success", "skipped", "not_yet", "asking")
 
 
 def main() -> NoReturn:

@@ -14,12 +14,13 @@ from hypothesis import strategies as st
 
 from kubedag.api.retry import Decision
 from kubedag.api.states import State
+from kubedag.api.waiting import Input
 from kubedag.core.endings import Report
 from kubedag.operator.throttle import BURST, CALLS_AT_ONCE, CALLS_PER_SECOND, Throttle, Throttled
 from kubedag.worker.protocol import Pull
 from tests.unit.operator.served import Served, soon
 
-VERBS = ("claim", "beat", "push", "pull", "report")
+VERBS = ("claim", "beat", "push", "pull", "ask", "report")
 PULL = json.dumps({"task_id": "work", "key": "k"})
 SUCCESS = json.dumps({"outcome": "success"})
 
@@ -178,7 +179,11 @@ REPORT = spoiled(OUTCOME, *Report.model_fields) | st.fixed_dictionaries(
 PULLS = spoiled({"task_id": st.just("work"), "key": st.just("k")}, *Pull.__annotations__)
 PARAMETER = (NUMBER.map(str) | st.text(max_size=300)).filter(bool)
 QUERY = st.fixed_dictionaries({}, optional=dict.fromkeys(("offset", "key", "length", "sensitive"), PARAMETER))
+QUESTION = spoiled({"subject": st.just("Go?")}, *Input.model_fields)
 CALLS = {
+    "ask": st.tuples(
+        st.just("ask"), st.fixed_dictionaries({"key": st.text(), "question": QUESTION}).map(json.dumps), st.just({})
+    ),
     "beat": st.tuples(st.just("beat"), st.binary(), QUERY),
     "push": st.tuples(st.just("push"), NOISE, QUERY | st.fixed_dictionaries({"key": PARAMETER})),
     "pull": st.tuples(st.just("pull"), PULLS.map(json.dumps), st.just({})),

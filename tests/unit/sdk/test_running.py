@@ -239,3 +239,31 @@ def test_a_callback_has_the_dates_and_the_state_of_its_try(ran):
     assert printed(run, "fail on retry") == [f"{first}|up_for_retry|running|True", "True"]
     assert printed(run, "fail on failure") == [f"{second}|failed|running|True", "True"]
     assert [line.split("|", 1)[-1] for line in printed(run, "Dag on failure")] == ["failed|failed|True", "True"]
+
+
+def test_a_functions_questions_take_their_defaults_with_nobody_to_ask(ran, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_VAR_PLACE", "somewhere")
+    run = ran(
+        """
+        @task
+        def twice():
+            asked = [request_input(subject="Go?", options=["A", "B"], defaults=each, key=each) for each in "AB"]
+            print("=", *(each["chosen_options"][0] for each in asked))
+        @task(retries=1, retry_delay=0)
+        def unanswered(): request_input(subject=f"Go {Variable.get('place')}?", options=["A", "B"])
+        @task
+        def unfit(): request_input(subject="Go?", options=["A"], defaults="B")
+        @task
+        def leaky(): request_input(subject="Go?", options=[Variable.get("place")])
+
+        with DAG("d"):
+            twice(), unanswered(), unfit(), leaky()
+        """,
+        ends="failed",
+    )
+    assert (printed(run, "twice"), run.tries["twice"], run.tries["unanswered"]) == (["A B"], 1, 2)
+    assert run.states == {"twice": "success", "unanswered": "failed", "unfit": "failed", "leaky": "failed"}
+    assert all(
+        words in run.log
+        for words in ("InputTimeout", "'B' is not one of the options", "may not hold", "answer to: Go ***?")
+    )

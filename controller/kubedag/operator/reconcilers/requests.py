@@ -7,7 +7,7 @@ from kubedag.api.dagrun import DagRun
 from kubedag.api.request import Acknowledgement, Answer, Request
 from kubedag.api.states import State
 from kubedag.concurrency import several_at_once
-from kubedag.core import waits
+from kubedag.core import questions, waits
 from kubedag.history.targets import Refused, check_fields, targets
 from kubedag.operator import changes, outcomes
 from kubedag.operator.context import Context
@@ -94,11 +94,13 @@ async def _answer(ctx: Context, answer: Answer) -> str:
         instance = ctx.cache.latest(known) or known
         awaited, job = instance.status.awaited, await job_of(ctx.history, instance, run)
         if not (awaited and awaited.answer == answer.uid):
-            if not (job and job.task.input and awaited and instance.status.state is State.AWAITING_INPUT):
+            question = job and questions.question_of(job.task, instance.status)
+            if not (job and question and awaited and instance.status.state is State.AWAITING_INPUT):
                 raise Refused(f"task {spec.task_id!r} is {instance.status.state}, not awaiting_input")
             try:
-                ending = waits.by_answer(job.task.input, spec.options, spec.params)
+                ending = waits.by_answer(question, spec.options, spec.params)
+                taken = instance.status.but(awaited=awaited.but(answer=answer.uid))
+                await outcomes.conclude_wait(ctx, job, ending, taken)
             except ValueError as error:
                 raise Refused(str(error)) from None
-            await outcomes.conclude(ctx, job, ending, instance.status.but(awaited=awaited.but(answer=answer.uid)))
     return f"Task {spec.task_id} is answered."

@@ -8,6 +8,7 @@ from kubedag.api.base import Json
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.taskinstance import TaskInstance
+from kubedag.core import questions
 from kubedag.core.plan import Plan
 from kubedag.server import summary
 from kubedag.server.caller_client import CallerClient
@@ -95,10 +96,11 @@ def instance(described: TaskInstance) -> Json:
 async def question(client: CallerClient, asking: TaskInstance, plan: Plan) -> Json | None:
     spec, status = asking.spec, asking.status
     task = plan.tasks.get(spec.task_id)
-    if not (status.state == "awaiting_input" and status.awaited and task and task.input):
+    asked = task and questions.question_of(task, status)
+    if not (status.state == "awaiting_input" and status.awaited and asked):
         return None
     return {
-        "key": f"{asking.uid}/{status.try_number}",
+        "key": f"{asking.uid}/{status.try_number}/{status.attempt}",
         "dag": {"namespace": asking.namespace, "name": spec.dag},
         "run": spec.dag_run,
         "task": spec.task_id,
@@ -106,8 +108,8 @@ async def question(client: CallerClient, asking: TaskInstance, plan: Plan) -> Js
         "since": status.start_date,
         "subject": status.awaited.subject,
         "body": status.awaited.body,
-        "options": task.input.choices,
-        "multiple": task.input.multiple,
-        "params": summary.param_list(task.input.params),
+        "options": asked.choices,
+        "multiple": asked.multiple,
+        "params": summary.param_list(asked.params),
         "mayAnswer": await client.may("create", "answers"),
     }

@@ -12,6 +12,7 @@ from kubedag.api.base import Json
 from kubedag.api.mapping import RETURN_VALUE
 from kubedag.api.states import State
 from kubedag.api.taskinstance import TaskInstance
+from kubedag.core import questions
 from kubedag.server.backend import TheClient, TheDag
 from kubedag.server.v2.dags import api_params
 from kubedag.server.v2.finding import TheDags, TheIndexedInstance, TheRun, each_run
@@ -81,19 +82,22 @@ class DetailQuery(Listing):
 async def _detail(client: TheClient, describer: Describer, instance: TaskInstance) -> HITLDetail | None:
     """None for a task that has asked nothing."""
     task, status = describer.plan and describer.plan.tasks.get(instance.spec.task_id), instance.status
-    if not (task and task.input and status.awaited and status.start_date):
+    asked = task and questions.question_of(task, status)
+    if not (asked and status.awaited and status.start_date):
         return None
     answer: Json = {}
-    if status.xcom(RETURN_VALUE) and await client.may("get", "taskinstances/xcoms"):
+    if status.awaited.question:
+        answer = json.loads(questions.answer_to(status, status.awaited.key) or "{}")
+    elif status.xcom(RETURN_VALUE) and await client.may("get", "taskinstances/xcoms"):
         answer = json.loads(await client.xcom(describer.run, instance))
-    answered = bool(status.awaited.answer or status.xcom(RETURN_VALUE))
+    answered = bool(answer if status.awaited.question else status.awaited.answer or status.xcom(RETURN_VALUE))
     return HITLDetail(
-        subject=status.awaited.subject or task.input.subject,
+        subject=status.awaited.subject or asked.subject,
         body=status.awaited.body,
-        options=task.input.choices,
-        defaults=task.input.defaults,
-        multiple=task.input.multiple,
-        params=api_params(task.input.params),
+        options=asked.choices,
+        defaults=asked.defaults,
+        multiple=asked.multiple,
+        params=api_params(asked.params),
         created_at=status.start_date,
         response_received=answered,
         responded_at=status.end_date if answered else None,
@@ -112,7 +116,7 @@ async def get_hitl_details(
     page: Page[HITLDetail] = Page(query)
     async for dag, run in each_run(client, dags, dag_run_id, lambda entry: not only_open or entry.state == "running"):
         describer = await Describer.of(client, dag, run)
-        if describer.plan and any(task.input for task in describer.plan.tasks.values()):
+        if describer.plan and any(task.input or task.python for task in describer.plan.tasks.values()):
             page.add(filter(None, [await _detail(client, describer, each) for each in await client.instances(run)]))
     return HITLDetailCollection(hitl_details=page.items, total_entries=page.total)
 
