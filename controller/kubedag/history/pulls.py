@@ -36,6 +36,8 @@ class Pulls:
             own_index = task_id == pull["task_id"] or plan.share_index(task_id, pull["task_id"])
             if wanted is None and own_index and source.key == run.key:
                 wanted = map_index
+            if wanted is None and pull["task_id"] not in plan.expansion:
+                wanted = -1  # found by its name, and not among all of the run's
             if isinstance(wanted, int):
                 instances = list(filter(None, [await self._history.instance(source, pull["task_id"], wanted)]))
             else:

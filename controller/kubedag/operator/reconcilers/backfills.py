@@ -3,6 +3,7 @@
 import asyncio
 from datetime import datetime
 from functools import lru_cache
+from itertools import takewhile
 
 from kubedag.api.backfill import Backfill, BackfillStatus
 from kubedag.api.dag import Dag, RunInfo
@@ -79,10 +80,12 @@ async def _open_runs(ctx: Context, backfill: Backfill, dag: Dag) -> tuple[Backfi
 async def _advance(ctx: Context, backfill: Backfill, dag: Dag) -> BackfillStatus:
     status, _ = await _open_runs(ctx, backfill, dag)
     if not (backfill.spec.paused or dag.paused):
-        intervals = await _intervals_of(ctx, backfill, dag, status)
-        index = sorted(await ctx.history.index(dag.namespace, dag.name), key=lambda pair: pair[0])
-        by_date = {pair[0].logical_date: pair for pair in index}
-        for info in intervals[status.reached : status.reached + _INTERVALS_PER_TURN]:
+        ahead = (await _intervals_of(ctx, backfill, dag, status))[status.reached : status.reached + _INTERVALS_PER_TURN]
+        earliest = min((info.logical_date for info in ahead), default=ctx.now())
+        index = await ctx.history.newest_first(dag.namespace, dag.name)
+        since = list(takewhile(lambda pair: pair[0].logical_date >= earliest, index))
+        by_date = {pair[0].logical_date: pair for pair in reversed(since)}
+        for info in ahead:
             if len(status.active) >= backfill.spec.max_active_runs:
                 break
             found = await ctx.history.load(dag.namespace, dag.name, filter(None, [by_date.get(info.logical_date)]))
