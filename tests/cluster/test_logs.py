@@ -43,6 +43,14 @@ def test_a_force_deleted_pods_log_survives_and_each_try_has_its_own(space, image
     assert own_lines(run.log("a")) == ["again"]
 
 
+def test_a_burst_of_lines_just_before_the_end_leaves_the_right_result(space):
+    task = {"id": "a", "bash": "seq 5000; echo END", "expand": {"each": list(range(6))}, "executorConfig": BUSYBOX}
+    run = space.start([task]).finish("success")
+    for index in range(6):
+        lost = run.task("a", index).get("reason") == "ResultLost"
+        assert run.result("a", index) == (None if lost else "END")
+
+
 def test_following_prints_while_the_task_runs_and_ends_with_it(space):
     run = space.start([{"id": "a", "bash": f"echo early; {WAIT_FOR_GO}; echo late"}])
     pod = run.until("a", state="running")["pod"]["name"]

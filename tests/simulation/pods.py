@@ -12,6 +12,7 @@ from kubedag.core.endings import Report
 from kubedag.kube import ApiError
 from kubedag.operator.cluster import Outdated
 from kubedag.operator.workers import Refused
+from kubedag.worker.launch import LAST_WORDS
 
 NODE = "node"
 
@@ -52,6 +53,7 @@ class Pods:
 
     async def _read_log(self, _pod):
         yield b"2024-01-01T00:00:00.000000000Z [kubedag] Starting\n"
+        yield b"2024-01-01T00:00:01.000000000Z " + LAST_WORDS
 
     async def _run(self, address, body):
         stop, owner = self._stops[body["metadata"]["uid"]], body["metadata"]["ownerReferences"][0]

@@ -68,6 +68,12 @@ def killed(exit_code: int | None) -> Ending:
     return death(Cause.KILLED, message, exit_code=exit_code, released=True)
 
 
+def without_result(*, needed: bool) -> Ending:
+    """For a task that exited 0. No task after it may go on with a wrong result, or with none."""
+    message = "The node lost the end of its output, and so its result"
+    return Ending(Kind.FAILED if needed else Kind.SUCCESS, "ResultLost", message, released=True)
+
+
 def timed_out(task: Task) -> Ending:
     limit = format_duration(task.execution_timeout) if task.execution_timeout else "its limit"
     message = f"AirflowTaskTimeout: it ran for longer than its executionTimeout of {limit}"

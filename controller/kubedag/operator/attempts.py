@@ -11,7 +11,7 @@ from kubedag.api.builtin import Event, Pod
 from kubedag.api.states import State
 from kubedag.api.taskinstance import Tried
 from kubedag.api.tries import PodRecord, TryStatus
-from kubedag.core import lifecycle, pod_health
+from kubedag.core import endings, lifecycle, pod_health
 from kubedag.core.endings import Ending, Kind
 from kubedag.core.progress import Verdict
 from kubedag.history.renderer import TemplateFailed
@@ -187,7 +187,7 @@ async def _end(ctx: Context, job: Job, attempt: pod_health.Attempt, ending: Endi
             message = f"Its pod is kept until its log is stored: {follower.error}"
             ctx.events.record(job.subject, "LogNotStored", message, warning=True)
         if _result_is_in_log(job, ending):
-            ending = replace(ending, result=await _last_line(ctx, job, pod, stored=follower.complete))
+            ending = await _with_last_line(ctx, job, pod, ending, stored=follower.complete)
     await outcomes.conclude(ctx, job, ending, status)
 
 
@@ -196,9 +196,10 @@ def _result_is_in_log(job: Job, ending: Ending) -> bool:
     return ending.kind is Kind.SUCCESS and job.task.bash is not None and job.task.keeps_result and not supervised
 
 
-async def _last_line(ctx: Context, job: Job, pod: Pod, *, stored: bool) -> str | None:
-    if stored:
-        line = await job.log.last_line(ctx.store, job.status.attempt, limits.XCOM_BYTES + 1)
-    else:
+async def _with_last_line(ctx: Context, job: Job, pod: Pod, ending: Ending, *, stored: bool) -> Ending:
+    line = await job.log.last_line(ctx.store, job.status.attempt, limits.XCOM_BYTES + 1) if stored else None
+    if line is None:  # the store may have cut the log at its limit
         line = await ctx.pod_logs.last_line_on_node(pod)
-    return json.dumps(line.decode(errors="replace"), ensure_ascii=False) if line else None
+    if line is None:
+        return endings.without_result(needed=bool(job.plan.graph.downstream.get(job.task.id)))
+    return replace(ending, result=json.dumps(line.decode(errors="replace"), ensure_ascii=False) if line else None)

@@ -14,7 +14,7 @@ from kubedag.kube import Api, ApiError
 from kubedag.operator.cache import Cache
 from kubedag.operator.stamped_log import Cursor, StampedLog
 from kubedag.store.base import Store, StoreError
-from kubedag.store.logs import TryLog, append_capped, task_lines
+from kubedag.store.logs import TryLog, append_capped, last_line
 
 log = logging.getLogger(__name__)
 _CURSOR_SECONDS = 2
@@ -57,7 +57,7 @@ class PodLogs:
         """For when the store does not have it. The kubelet keeps little enough of a log to hold it in memory."""
         whole = b"".join([chunk async for chunk in self._api.pod_log(pod, None)])
         _, text = StampedLog(Cursor(), has_banner=False).feed(whole, last=True)
-        return next(reversed(task_lines(text)), None)
+        return last_line(text)
 
     async def close(self) -> None:
         for task in self._tasks:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kubedag.api.dagrun import DagRun
 from kubedag.store.base import Store, StoreReader, instance_folder
-from kubedag.worker.launch import BANNER
+from kubedag.worker.launch import BANNER, LAST_WORDS
 
 _CHUNK = 1024 * 1024
 _SHORT_TAIL = 64 * 1024
@@ -48,20 +48,25 @@ class TryLog:
                 yield chunk
 
     async def last_line(self, store: StoreReader, attempt: int, longest: int) -> bytes | None:
-        """The last line that the task wrote, cut from the front to `longest` bytes."""
+        """`last_line` of the stored output, cut from the front to about `longest` bytes."""
         parts = {name: size for name, size in (await self.parts(store)).items() if name.startswith(_output(attempt))}
         for name, size in list(parts.items())[-1:]:
-            for window in (_SHORT_TAIL, longest):
+            for window in (_SHORT_TAIL, longest + _SHORT_TAIL):
                 tail = await store.read(f"{self.folder}/{name}", max(size - window, 0)) or b""
-                lines = task_lines(tail)
-                if len(lines) > 1 or size <= window or window == longest:
-                    return lines[-1] if lines else None
+                if size <= window or window > _SHORT_TAIL or len(_task_lines(tail)) > 1:
+                    return last_line(tail)
         return None
 
 
-def task_lines(output: bytes) -> list[bytes]:
-    """Without blank lines and kubedag's own."""
-    return [line.rstrip() for line in output.splitlines() if line.strip() and not line.startswith(BANNER)]
+def last_line(output: bytes) -> bytes | None:
+    """The last line that a task without a supervisor wrote. None if the end of its output is missing."""
+    return b"".join(_task_lines(output)[-1:]) if LAST_WORDS in output else None
+
+
+def _task_lines(output: bytes) -> list[bytes]:
+    """Without blank lines, kubedag's own, and what was written after the task's end."""
+    lines = output.rpartition(LAST_WORDS)[0].splitlines()
+    return [line.rstrip() for line in lines if line.strip() and not line.startswith(BANNER)]
 
 
 def _output(attempt: int) -> str:

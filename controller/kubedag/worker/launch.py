@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 BANNER = b"[kubedag] "
+# Ends the output of a task that has no supervisor, so that a lost end is noticed.
+LAST_WORDS = BANNER + b"The task has exited\n"
 
 # `-c` puts the working directory on the path, where a stray json.py would shadow what the supervisor imports.
 _CLEAN_PATH = "import sys\nsys.path[:] = filter(None, sys.path)\n"
@@ -51,7 +53,17 @@ sys.path[:] = [path] + sys.path + [path + "/vendor"]
 
 # The task runs in the background because a shell handles no signal while it waits for a foreground command.
 # As PID 1 the wrapper can signal the whole container; elsewhere it keeps to its own child.
+# A container runtime may drop the output that it has not read when the container exits, so after much of it
+# the wrapper stays a second longer.
 _WRAPPER = """\
+finish() {
+  trap 'exit $code' TERM INT
+  printf '%(last_words)s'
+  written=1024
+  [ ! -r /proc/$$/io ] || { read -r _ && read -r _ written; } </proc/$$/io
+  [ "$written" -lt 1024 ] || { sleep 1 & wait $!; } 2>/dev/null
+  exit $code
+}
 stop() {
   trap '' TERM INT
   if [ $$ = 1 ]; then kill -s TERM -- -1 || kill -TERM -1; else kill -TERM $!; fi 2>/dev/null
@@ -65,8 +77,8 @@ while :; do
   "$@" 2>&1 &
   wait $! 2>/dev/null
   code=$?
-  case $code in %(final)s) exit $code;; %(again)s) ;; *) exit $code;; esac
-  [ -n "$delays" ] || exit $code
+  case $code in %(final)s) finish;; %(again)s) ;; *) finish;; esac
+  [ -n "$delays" ] || finish
   delay=${delays%%%% *}
   delays=${delays#* }
   printf '\\n%%s\\n' "%(banner)sNot yet (exit code $code). Poking again in $delay s"
@@ -97,6 +109,7 @@ def poke_command(
 def _wrapper(delays: list[float], retry_exit_code: int | None, skip_codes: list[int]) -> str:
     return _WRAPPER % {
         "banner": BANNER.decode(),
+        "last_words": LAST_WORDS.decode(),
         "delays": " ".join(f"{delay:.3f}".rstrip("0").rstrip(".") for delay in delays),
         "final": "|".join(str(code) for code in (0, *skip_codes)),
         "again": "*" if retry_exit_code is None else retry_exit_code,

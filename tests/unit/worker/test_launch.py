@@ -18,9 +18,9 @@ def start(request, tmp_path):
     )
 
 
-def test_the_wrapper_adds_one_line_and_passes_the_exit_code_on(start):
+def test_the_wrapper_adds_a_first_and_a_last_line_and_passes_the_exit_code_on(start):
     process = start(launch.shell_command("printf '%s' \"it's $#\"; exit 3", **ONCE))
-    assert process.communicate()[0] == launch.BANNER + b"Starting the task\nit's 0"
+    assert process.communicate()[0] == launch.BANNER + b"Starting the task\nit's 0" + launch.LAST_WORDS
     assert process.returncode == 3
 
 
@@ -38,7 +38,7 @@ def test_a_poke_loop_repeats_its_last_delay_and_ends_with_the_tasks_output(start
     process = start(launch.poke_command(argv, **{**ONCE, "delays": [0.01, 0.02]}))
     lines = process.communicate()[0].decode().splitlines()
     assert [line.split()[-2] for line in lines if "Poking" in line] == ["0.01", "0.02", "0.02"]
-    assert (lines[-1], process.returncode) == ("4", 0)
+    assert (lines[-2], process.returncode) == ("4", 0)
 
 
 @pytest.mark.parametrize(("code", "retry_exit_code"), [(99, None), (2, 1)])

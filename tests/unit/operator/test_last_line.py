@@ -1,0 +1,26 @@
+import pytest
+
+from kubedag.store.logs import TryLog
+from kubedag.store.volume import VolumeStore
+from kubedag.worker.launch import BANNER, LAST_WORDS
+
+LONG = b"x" * 100_000
+
+
+@pytest.mark.parametrize(
+    ("output", "line"),
+    [
+        (b"one\ntwo \n\n" + LAST_WORDS, b"two"),
+        (b"no newline" + LAST_WORDS, b"no newline"),
+        (LAST_WORDS, b""),
+        (b"one\n" + LONG + b"\n" + LAST_WORDS, LONG),
+        (b"one\n" + LAST_WORDS + LONG + b"\nfrom the background\n", b"one"),
+        (b"one\ntw", None),
+        (b"one\n" + LAST_WORDS[:-5], None),
+    ],
+    ids=range(7),
+)
+async def test_the_result_is_the_last_line_only_of_output_that_is_whole(tmp_path, output, line):
+    store, log = VolumeStore(tmp_path), TryLog("try")
+    await store.put(log.output(1), BANNER + b"Starting the task\n" + output)
+    assert await log.last_line(store, 1, 200_000) == line
