@@ -7,6 +7,8 @@ from pydantic import field_validator
 from kubedag.api.base import Json, Spec
 from kubedag.api.scalars import parse_quantity
 
+_FEWEST_BYTES = 2**20
+
 
 class ExecutorConfig(Spec):
     """Settings for a task's pod. They merge over the Dag's and the chart's, and are never templated."""
@@ -55,6 +57,9 @@ class ExecutorConfig(Spec):
         for field, amounts in resources.items():
             if field in ("limits", "requests") and isinstance(amounts, dict):
                 list(map(parse_quantity, amounts.values()))
+                memory = str(amounts.get("memory"))
+                if memory.endswith("m") and parse_quantity(memory) < _FEWEST_BYTES:
+                    raise ValueError(f"a memory of {memory} is in thousandths of a byte; write {memory[:-1]}Mi")
             elif field != "claims" and amounts is not None:
                 raise ValueError(f"{field!r} is unknown here, or no mapping; write limits or requests")
         return resources

@@ -86,7 +86,7 @@ def parse_quantity(quantity: object) -> float:
     """The number that a Kubernetes quantity such as 256Mi or 100m stands for."""
     match = re.fullmatch(r"([0-9]*\.?[0-9]+(?:[eE][0-9]{1,2})?)(?:(m)|([kKMGTPE])(i?))?", str(quantity))
     if not match:
-        raise ValueError(f"{quoted(quantity)} is not a quantity; write it like 256Mi or 100m")
+        raise ValueError(f"{quoted(quantity)} is not a quantity; write it like 256Mi for memory, or 100m for CPU")
     power = -1 if match[2] else "KMGTPE".index(match[3].upper()) + 1 if match[3] else 0
     return float(match[1]) * (1024.0 if match[4] else 1000.0) ** power
 

@@ -78,6 +78,9 @@ def check(manifest: Manifest, *, strict: bool = False) -> Iterator[Finding]:
         yield finding("error", ("spec", *problem.path), problem.describe(spec))
     for problem, certain in mistakes(valid) if valid else ():
         yield finding("error" if strict and certain else "warning", ("spec", *problem.path), problem.describe(spec))
+    if manifest.boolean_key_line:
+        message = "YAML reads a key like n, y, no or on as false or true; put it in quotes"
+        yield Finding(manifest.path, manifest.boolean_key_line, "warning", f"{subject}: {message}")
     size = _size(content)
     if size > OBJECT_BYTES:
         advice = "split it, move code into an image, or map a task"

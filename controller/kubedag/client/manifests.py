@@ -45,9 +45,11 @@ class _Node:
     depth: int = 0
     # By key or position. For a key, the line is the key's own.
     children: dict[str | int, tuple[int, "_Node"]] = field(default_factory=dict)
+    boolean_key_line: int | None = None
 
     def adopt(self, step: str | int, line: int, child: "_Node") -> None:
         self.children[step] = line, child
+        self.boolean_key_line = self.boolean_key_line or child.boolean_key_line
         self.size += child.size + (len(step) if isinstance(step, str) else 0)
         self.depth = max(self.depth, child.depth + 1)
 
@@ -72,6 +74,11 @@ class Manifest:
     def name(self) -> str:
         metadata = self.content.get("metadata") if isinstance(self.content, dict) else None
         return str(metadata.get("name") or "") if isinstance(metadata, dict) else ""
+
+    @property
+    def boolean_key_line(self) -> int | None:
+        """Where the first key is that YAML has turned into `true` or `false`."""
+        return self._node.boolean_key_line
 
     def line(self, steps: Iterable[str | int] = ()) -> int:
         """The line of a field, or of the nearest one around it that is there."""
@@ -214,6 +221,8 @@ class _Document:
                     self._path, key.line, "a key must be text; put a value that begins with {{ in quotes"
                 )
             name = key.value if isinstance(key.value, str) else json.dumps(key.value)
+            if isinstance(key.value, bool):
+                node.boolean_key_line = node.boolean_key_line or key.line
             if name in written:
                 raise ManifestError(self._path, key.line, f"the key {name!r} is also on line {written[name]}; keep one")
             if name == "<<":

@@ -40,6 +40,13 @@ def test_a_good_dag_passes_among_other_projects_kinds(lint):
     assert lint(f"{foreign}---\n{DAG}") == (0, [])
 
 
+def test_a_key_that_yaml_turns_into_a_boolean_gets_a_warning(lint):
+    code, [(line, severity, message)] = lint(DAG.replace("  tasks:", "  params: {n: 3}\n  tasks:"))
+    assert (code, line, severity) == (0, 7, "warning")
+    assert "put it in quotes" in message
+    assert lint(DAG.replace("  tasks:", '  params: {"n": 3, "false": 1}\n  tasks:')) == (0, [])
+
+
 @pytest.mark.parametrize(
     ("old", "new", "line", "said"),
     [

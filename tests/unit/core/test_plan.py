@@ -54,6 +54,7 @@ def task(task_id="a", *upstream, **fields):
         ({"tasks": [task()], "groups": [{"id": "g", "upstream": ["a"]}]}, "group 'g': upstream: no task is in"),
         ({"tasks": [task(executorConfig={"resources": {"limit": {}}})]}, "resources: 'limit' is unknown"),
         ({"tasks": [task(executorConfig={"resources": {"limits": {"memory": "1GB"}}})]}, "'1GB' is not a quantity"),
+        ({"tasks": [task(executorConfig={"resources": {"limits": {"memory": "512m"}}})]}, "write 512Mi"),
         ({"tasks": [task(bash=None, input={"subject": "?", "options": ["no"], "failOnReject": True})]}, "failOnReject"),
         ({"tasks": [], "schedule": True}, "schedule: "),
         ({"tasks": [], "timezone": "Mars/Olympus"}, "timezone: 'Mars/Olympus' is not a time zone"),
