@@ -130,7 +130,7 @@ def test_a_token_can_stand_in_for_a_password(team, browser):
 
 @pytest.mark.parametrize(
     ("conf", "status"),
-    [("NaN", 422), (r'"\ud800"', 422), ("[" * 70 + "]" * 70, 422), ("[" * 9000, 400), (f'"{"x" * 2**20}"', 413)],
+    [("NaN", 422), (r'"\ud800"', 422), ("[" * 70 + "]" * 70, 422), ("[" * 500_000, 400), (f'"{"x" * 2**20}"', 413)],
     ids=["not a number", "half a letter", "deep", "deeper", "large"],
 )
 def test_a_body_that_kubernetes_could_not_hold_is_refused(team, conf, status):

@@ -151,7 +151,7 @@ def test_trigger_takes_a_dag_id_keeps_nulls_and_refuses_what_cannot_run(shell):
         f"sales -r '{run_id}'": "already has a run with the id",
         "sales -c '{\"region\": 1}'": "param 'region'",
         "sales -e yesterday": "is not a date",
-        f"sales -r {'x' * 251}": "at most 250",
+        f"sales -r {'x' * 251}": "the limit is 250",
         "broken": "unknown upstream 'absent'",
         "brokn": "did you mean 'broken'?",
     }.items():
