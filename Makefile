@@ -7,6 +7,7 @@ SHELL := bash
 PYTHON ?= python3
 VENV := .venv/.installed
 IN_CLUSTER := eval "$$(hack/cluster env)" &&
+CHROMIUM := command -v chromium >/dev/null || hack/apt-install chromium
 export HELM_ARGS
 
 help: ## List the targets
@@ -19,7 +20,7 @@ demo: up ## Start a cluster, and run an example to its end
 
 test: lint ## Run every check and test, those on the cluster included
 	hack/cluster tools
-	command -v chromium >/dev/null || hack/apt-install chromium
+	$(CHROMIUM)
 	$(IN_CLUSTER) pytest tests --ignore tests/cluster -n 2
 	hack/cluster up
 	$(IN_CLUSTER) pytest tests/cluster -n 6 --dist loadgroup
@@ -44,6 +45,7 @@ env: ## Print exports for kubectl, helm and kubedag: eval "$(make -s env)"
 	@hack/cluster env
 
 bench: up ## Run the benchmarks beside their peers; ONLY=chain,fan picks some, SCALE=0.1 shrinks them
+	$(CHROMIUM)
 	$(IN_CLUSTER) python -m bench $(if $(ONLY),--only $(ONLY)) $(if $(SCALE),--scale $(SCALE))
 
 chaos: up ## Run random Dags under faults; RUNS=300, SEED=1, and RESTART_API=1 to restart the native API server too

@@ -1,13 +1,13 @@
 """The controller's settings. The chart gives them as environment variables."""
 
 from datetime import timedelta
-from typing import Literal
 
 from pydantic import AliasChoices, Field, SecretStr
 from pydantic_settings import SettingsConfigDict
 
 from kubedag.api.executor import ExecutorConfig
 from kubedag.api.scalars import Duration, PositiveDuration
+from kubedag.operator.own_log import LogFormat
 from kubedag.store.settings import StoreSettings
 
 
@@ -49,7 +49,7 @@ class Settings(StoreSettings):
     delete_history_after: PositiveDuration | None = None
     max_log_bytes: int = Field(1024**3, ge=1)
     log_level: str = "INFO"
-    log_format: Literal["json", "text"] = "json"
+    log_format: LogFormat = "json"
 
     smtp_host: str | None = None
     smtp_port: int = 587
