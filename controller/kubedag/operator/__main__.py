@@ -1,11 +1,11 @@
 """Runs the controller in a cluster."""
 
-import gc
 import logging
 
 import uvloop
 
 from kubedag.kube import KubeApi
+from kubedag.operator.garbage import collect_rarely
 from kubedag.operator.own_log import start_logging
 from kubedag.operator.replica import Replica
 from kubedag.operator.settings import Settings
@@ -24,9 +24,7 @@ def main() -> None:
     settings = Settings()
     start_logging(settings.log_level, settings.log_format)
     logging.getLogger("kopf").setLevel(logging.WARNING)
-    # The cache is many small objects with no cycles, which the collector would go through again and again.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    collect_rarely()
     uvloop.run(serve(settings))
 
 

@@ -5,6 +5,7 @@ import warnings
 import uvicorn
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
+from kubedag.operator.garbage import collect_rarely
 from kubedag.operator.own_log import start_logging
 from kubedag.server.app import create_app
 from kubedag.server.settings import Settings
@@ -13,8 +14,10 @@ settings = Settings()
 start_logging(settings.log_level, settings.log_format)
 # FastAPI causes this one and hides it, but not for a model that is built at its first use, as the specs are.
 warnings.simplefilter("ignore", UnsupportedFieldAttributeWarning)
+app = create_app(settings)
+collect_rarely()
 uvicorn.run(
-    create_app(settings),
+    app,
     host=settings.server_host,
     port=settings.server_port,
     log_config=None,
