@@ -180,6 +180,11 @@ class DagRun(Resource):
         return noted if noted.startswith(names.run_key(self.name, "")) else names.run_key(self.name, self.uid)
 
     @property
+    def has_past(self) -> bool:
+        """Whether it has ended or been changed, and so may have a record in the archive."""
+        return bool(self.status.end_date or self.status.epoch)
+
+    @property
     def archived(self) -> bool:
         """Whether it was read from the store, and has no object."""
         return not self.metadata.resource_version

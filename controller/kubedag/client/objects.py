@@ -51,6 +51,9 @@ class ClusterObjects:
     async def runs(self, namespace: str, dag: str) -> list[DagRun]:
         return await self.select(DagRun, namespace, {"spec.dag": dag})
 
+    async def runs_with_past(self, namespace: str, dag: str) -> list[DagRun]:
+        return [run for run in await self.runs(namespace, dag) if run.has_past]
+
     async def instances(self, run: DagRun, task_id: str | None = None) -> list[TaskInstance]:
         found = await self.select(TaskInstance, run.namespace, {"spec.dagRun": run.name, "spec.taskId": task_id})
         return [instance for instance in found if belongs_to(run, instance)]

@@ -28,6 +28,8 @@ class Objects(Protocol):
 
     async def runs(self, namespace: str, dag: str) -> Iterable[DagRun]: ...
 
+    async def runs_with_past(self, namespace: str, dag: str) -> Iterable[DagRun]: ...
+
     async def get(self, kind: type[TaskInstance], namespace: str, name: str) -> TaskInstance | None: ...
 
     async def instances(self, run: DagRun, task_id: str | None = None) -> list[TaskInstance]: ...
@@ -60,9 +62,8 @@ class History:
     ) -> Iterator[tuple[Entry, DagRun | None]]:
         """The index by logical date, made only as far as it is read. Do not await anything while reading it."""
         archived = await self._archive.entries(namespace, dag)
-        runs = await self.objects.runs(namespace, dag)
-        # Thousands may be queued. One that has been cleared still hides its record in the archive.
-        live = {run.key: run for run in runs if not finished or run.status.end_date or run.status.epoch}
+        runs = self.objects.runs_with_past if finished else self.objects.runs
+        live = {run.key: run for run in await runs(namespace, dag)}
         past = (
             (entry, None) for entry in reversed(archived.values()) if entry.key not in live and entry.state != DELETED
         )

@@ -132,6 +132,20 @@ class Cache:
         self.tables: dict[type[Object], Table[Any]] = {table.kind: table for table in vars(self).values()}
         # Listed namespaces that the controller may not read for now. What the cache says of them is not acted on.
         self.unreadable: set[str] = set()
+        self._past_runs: dict[Hashable, dict[str, DagRun]] = {}
+        self.runs.listeners.append(self._on_run)
+
+    def _on_run(self, old: DagRun | None, new: DagRun | None) -> None:
+        if old and old.has_past:
+            del self._past_runs[_by_dag(old)][old.name]
+            if not self._past_runs[_by_dag(old)]:
+                del self._past_runs[_by_dag(old)]
+        if new and new.has_past:
+            self._past_runs.setdefault(_by_dag(new), {})[new.name] = new
+
+    def runs_with_past(self, namespace: str, dag: str) -> Collection[DagRun]:
+        """Few, where thousands may be queued."""
+        return self._past_runs.get((namespace, dag), {}).values()
 
     def table(self, kind: type[T]) -> Table[T]:
         return self.tables[kind]

@@ -98,6 +98,9 @@ class Cluster:
     async def runs(self, namespace: str, dag: str) -> Iterable[DagRun]:
         return self._cache.runs.group((namespace, dag))
 
+    async def runs_with_past(self, namespace: str, dag: str) -> Iterable[DagRun]:
+        return self._cache.runs_with_past(namespace, dag)
+
     async def instances(self, run: DagRun, task_id: str | None = None) -> list[TaskInstance]:
         return [each for each in self._cache.instances.group(run.uid) if task_id in (None, each.spec.task_id)]
 

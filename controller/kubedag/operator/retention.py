@@ -61,7 +61,7 @@ def _wake_surplus(ctx: Context, run: DagRun) -> None:
         ctx.wake(old)
         return size
 
-    siblings, most = ctx.cache.runs.group((run.namespace, run.spec.dag)), ctx.settings.keep_runs_per_dag
+    siblings, most = ctx.cache.runs_with_past(run.namespace, run.spec.dag), ctx.settings.keep_runs_per_dag
     for old in _oldest_first(ctx, siblings)[:-most] if len(siblings) > most else ():
         retire(old)
     staying = len(ctx.cache.runs) + len(ctx.cache.instances) - sum(ctx.retiring.values())
