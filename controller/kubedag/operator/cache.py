@@ -69,7 +69,8 @@ class Table(Generic[T]):
         except ValidationError as error:
             log.warning("cannot read %s %s/%s: %s", self.kind.kind, metadata.get("namespace"), metadata["name"], error)
             return None
-        self._slim(new)
+        if not (isinstance(new, Pod) or (isinstance(new, TaskInstance) and new.status.live)):  # few, and soon replaced
+            self._slim(new)
         if old and old.uid != new.uid:
             self.forget(old)
             old = None

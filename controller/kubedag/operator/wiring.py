@@ -75,7 +75,7 @@ class Wiring:
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
-        if pod and (owner := self._cache.owner_of(pod)):
+        if pod and (owner := self._cache.owner_of(pod)) and (owner.status.live or owner.status.state not in ENDED):
             self._wake(owner)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:

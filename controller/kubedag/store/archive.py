@@ -18,6 +18,8 @@ from kubedag.concurrency import Locks
 from kubedag.store.base import FORMAT_VERSION, Store, StoreError, StoreReader, dag_folder, run_folder
 
 DELETED = "deleted"
+# Packing fewer instances costs less than a trip to a thread.
+_FEW = 20
 
 
 class Entry(NamedTuple):
@@ -112,6 +114,8 @@ class Archive(ArchiveReader):
         self._indexes: LRUCache[tuple[str, str], dict[str, Entry]] = LRUCache(
             200_000, getsizeof=lambda index: min(len(index) + 50, 100_000)
         )
+        # For each Dag, a version that is known to be stored.
+        self._last_revisions: LRUCache[tuple[str, str], str] = LRUCache(1000)
         self._locks: Locks[tuple[str, str]] = Locks()
 
     async def entries(self, namespace: str, dag: str) -> dict[str, Entry]:
@@ -129,10 +133,12 @@ class Archive(ArchiveReader):
         folder = run_folder(namespace, dag, run.key)
         if dag_spec and run.status.revision:
             key = _revision_key(namespace, dag, run.status.revision)
-            if await self._store.read(key, 0, 1) is None:
+            if self._last_revisions.get((namespace, dag)) != key and await self._store.read(key, 0, 1) is None:
                 await self._store.put(key, _pack(dag_spec))
+            self._last_revisions[namespace, dag] = key
         if instances:
-            packed = await asyncio.to_thread(_pack, {"items": instances})
+            content = {"items": instances}
+            packed = _pack(content) if len(instances) < _FEW else await asyncio.to_thread(_pack, content)
             await self._store.put(f"{folder}/instances.json.gz", packed)
         await self._store.put(f"{folder}/run.json.gz", _pack(run))
         await self._index(namespace, dag, run.key, Entry.of(run))
@@ -147,6 +153,7 @@ class Archive(ArchiveReader):
     async def forget(self, namespace: str, dag: str) -> None:
         async with self._locks((namespace, dag)):
             self._indexes.pop((namespace, dag), None)
+            self._last_revisions.pop((namespace, dag), None)
             await self._store.delete(dag_folder(namespace, dag))
 
     async def _index(self, namespace: str, dag: str, key: str, entry: Entry | None) -> None:
