@@ -76,6 +76,6 @@ def listed(value: Any) -> list[Any]:
     """For arguments that take one value or several."""
     if isinstance(value, (set, frozenset)):
         return sorted(value, key=str)
-    if isinstance(value, (list, tuple)):
+    if isinstance(value, (list, tuple, range)):
         return list(value)
     return [] if value is None else [value]

@@ -44,6 +44,7 @@ class TaskArguments(Authored):
     start_date: datetime | None = None
     end_date: datetime | None = None
     depends_on_past: bool = False
+    ignore_first_depends_on_past: bool = True  # always: a task never waits for a run that did not have it
     wait_for_downstream: bool = False
     pool: str | None = None
     pool_slots: int = 1
@@ -65,7 +66,6 @@ class TaskArguments(Authored):
     render_template_as_native_obj: bool | None = None
     # The compiler refuses these, or warns of them.
     executor: Any = None
-    ignore_first_depends_on_past: Any = None
     inlets: Any = None
     outlets: Any = None
     map_index_template: str | None = None

@@ -84,7 +84,7 @@ class DAG(_Arguments):
         self.params = ParamsDict({**(self.params or {}), **self.default_args.pop("params", {})})
         for name in ("start_date", "end_date"):
             if isinstance(self.default_args.get(name), str):
-                self.default_args[name] = parse(self.default_args[name])
+                self.default_args[name] = parse(self.default_args[name], self.timezone)
         self.start_date = self.start_date or self.default_args.get("start_date")
         self.task_dict: dict[str, BaseOperator] = {}
         self.task_group_dict: dict[str, TaskGroup] = {}

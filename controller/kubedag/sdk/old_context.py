@@ -16,7 +16,16 @@ if TYPE_CHECKING:
 
 
 def _previous(context: Context) -> Any:
-    return context["logical_date"] - (context["data_interval_end"] - context["data_interval_start"])
+    """One data interval before the logical date. Cron's days and months are those of the calendar in its zone."""
+    zone, schedule = context.facts["timezone"], context["dag"].schedule
+    date, start, end = (
+        context[name].in_tz(zone) for name in ("logical_date", "data_interval_start", "data_interval_end")
+    )
+    days = end.toordinal() - start.toordinal()
+    if not (isinstance(getattr(schedule, "schedule", schedule), str) and days and start.time() == end.time()):
+        return context["logical_date"].subtract(seconds=end.timestamp() - start.timestamp())
+    months = 12 * (end.year - start.year) + end.month - start.month
+    return (date.subtract(months=months) if start.day == end.day else date.subtract(days=days)).in_tz("UTC")
 
 
 def _written(form: str, moment: Callable[[Context], Any], context: Context) -> str:

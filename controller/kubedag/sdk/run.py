@@ -73,10 +73,17 @@ def _dag(file: str) -> DAG:
     # The worker has written the manifest's files to a folder on the path.
     project = next(folder for folder in sys.path if os.path.isfile(os.path.join(folder, file)))
     os.environ.setdefault("AIRFLOW_HOME", project)
-    found = [dag for dag in loading.load(project, file, facts["files"][file]) if dag.dag_id == facts["dag_id"]]
+    files = facts["files"]
+    folder, slash, name = file.rpartition("/")
+    # A template whose name is known only now is looked for beside the Dag file.
+    facts["files"] = {path.removeprefix(folder + slash): text for path, text in files.items()} | files
+    found = [dag for dag in loading.load(project, file, files[file]) if dag.dag_id == facts["dag_id"]]
     if not found:
         raise _changed(file, f"Dag {facts['dag_id']!r}")
-    dag = context["dag"] = found[-1]
+    if logging := sys.modules.get("logging"):
+        # Manifests name the file's exceptions by its module, so only the logger takes the file's name.
+        logging.getLogger(loading.MODULE).name = name.removesuffix(".py")
+    dag = context["dag"] = found[0]  # the one that the compiler keeps
     if dag.user_defined_macros or dag.user_defined_filters:
         templating.user_macros.update(dag.user_defined_macros or {}, __filters__=dag.user_defined_filters or {})
         facts["user_macros"] = f"{templating.__name__}:user_macros"

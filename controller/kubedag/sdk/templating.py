@@ -44,13 +44,21 @@ class Renderer:
             return self._render_text(value, shell)
         if isinstance(value, Reference):
             return value.resolve(self._context)
-        if type(value) is dict:
-            return {key: self.render(each) for key, each in value.items()}
-        if type(value) in (list, tuple, set):
-            return type(value)(map(self.render, value))
+        if isinstance(value, (dict, list, tuple, set)):
+            return self._render_items(value)
         if hasattr(type(value), "template_fields") and not hasattr(value, "task_id"):
             self.render_fields(value)
         return value
+
+    def _render_items(self, given: Any) -> Any:
+        items = list(given.values() if isinstance(given, dict) else given)
+        rendered = [self.render(each) for each in items]
+        if all(new is old for new, old in zip(rendered, items, strict=True)):
+            return given
+        if isinstance(given, dict):
+            return dict(zip(given, rendered, strict=True))
+        plain = next(kind for kind in (list, tuple, set) if isinstance(given, kind))
+        return getattr(given, "_make", plain)(rendered)  # a named tuple keeps its names
 
     def _render_text(self, text: str, shell: bool) -> Any:
         if text.endswith(self._extensions):

@@ -280,3 +280,13 @@ def test_a_star_import_gives_the_decorators(write, module):
 def test_only_the_strict_undefined_is_taken(compiled, undefined, refused):
     errors = compiled(f"import jinja2\nwith DAG('d', template_undefined=jinja2.{undefined}): task(print)()").errors
     assert ["template_undefined" in error for error in errors] == [True] * refused
+
+
+def test_a_date_as_text_in_default_args_is_in_the_dags_zone(compiled):
+    result = compiled("""
+        from zoneinfo import ZoneInfo
+        start = datetime(2024, 1, 1, tzinfo=ZoneInfo("Asia/Seoul"))
+        with DAG("d", start_date=start, default_args={"end_date": "2025-01-01"}):
+            EmptyOperator(task_id="t")
+    """)
+    assert result.tasks["t"]["endDate"] == "2025-01-01T00:00:00+09:00"

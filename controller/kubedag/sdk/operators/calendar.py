@@ -23,8 +23,11 @@ class _LooksAtDate(BaseOperator):
 
     def _moment(self, context: Context) -> datetime:
         logical = self.use_task_logical_date or self.use_task_execution_date or self.use_task_execution_day
-        moment: datetime = context["logical_date"] if logical else timezone.utcnow()
+        moment: datetime = context["logical_date"] if logical else self._now(context)
         return moment
+
+    def _now(self, context: Context) -> datetime:
+        return timezone.utcnow()
 
 
 @arguments
@@ -73,7 +76,10 @@ class _LooksAtWeekDay(_LooksAtDate):
 
 
 class BranchDayOfWeekOperator(_LooksAtWeekDay, _EitherBranch):
-    """Asks whether the day is one of `week_day`."""
+    """Asks whether the day is one of `week_day`. As in Airflow, today is the Dag's here, and UTC's for the sensor."""
+
+    def _now(self, context: Context) -> datetime:
+        return datetime.now(context["dag"].timezone)
 
 
 class DayOfWeekSensor(_LooksAtWeekDay, BaseSensorOperator):
