@@ -29,29 +29,37 @@ def compile_files(
 ) -> Compiled:
     """Each path is a Dag file, or a folder to look for them in. `meanwhile` is called while the first is being read."""
     compiled, options = Compiled(), options or Options()
-    found = dict(each for path in paths for each in dag_files(path))
-    places: dict[str, Place] = {}
+    found = dict(each for path in paths for each in dag_files(path, compiled.remarks))
+    files = [in_project(file, folder) for file, folder in found.items()]
     results = {}
-    for position, result in _read([in_project(file, folder) for file, folder in found.items()], options, meanwhile):
+    for position, result in _read(files, options, meanwhile):
         results[position] = result, [_checked(dag, options) for dag in result["dags"]]
+    firsts: dict[str, tuple[Place, str]] = {}
     for position, (file, folder) in enumerate(found.items()):
         result, problems = results[position]
         compiled.remarks += (Remark(*remark) for remark in result["remarks"])
         if not result["dags"] and folder is None and all(level != "error" for level, *_ in result["remarks"]):
             compiled.remarks.error((str(file), 0), "it defines no Dag; a @dag function must also be called")
         for dag, remarks in zip(result["dags"], problems, strict=True):
-            dag_id, (written_in, line) = dag["spec"]["dagId"], dag["places"][""]
-            if dag_id in places:
-                # A file that imports another's Dag has it too.
-                if places[dag_id] != (written_in, line):
-                    first = f"{_shown(places[dag_id][0])}:{places[dag_id][1]}"
-                    compiled.remarks.error((written_in, line), f"the Dag {dag_id!r} is also defined at {first}")
-                continue
-            places[dag_id] = written_in, line
-            compiled.remarks += remarks
-            compiled.manifests += [] if remarks.failed else [_manifest(dag["spec"])]
+            spec, place = dag["spec"], tuple(dag["places"][""])
+            dag_id, outline = spec["dagId"], _outline(spec, files[position][1])
+            if dag_id not in firsts:
+                firsts[dag_id] = place, outline
+                compiled.remarks += remarks
+                compiled.manifests += [] if remarks.failed else [_manifest(spec)]
+            elif (first := firsts[dag_id][0]) != place:
+                compiled.remarks.error(place, f"the Dag {dag_id!r} is also defined at {_shown(first[0])}:{first[1]}")
+            elif firsts[dag_id][1] != outline:
+                compiled.remarks.warning(
+                    place, f"different Dags with the id {dag_id!r} are made; only the first is kept"
+                )
     compiled.remarks[:] = dict.fromkeys(each._replace(file=_shown(each.file)) for each in compiled.remarks)
     return compiled
+
+
+def _outline(spec: Json, file: str) -> str:
+    """What is the same whichever file a Dag is found in. A file that imports another's Dag has it too."""
+    return json.dumps(spec | {"files": None}).replace(json.dumps(file), "")
 
 
 def _read(

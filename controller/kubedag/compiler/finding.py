@@ -2,46 +2,58 @@
 
 import os
 import re
-from collections.abc import Iterator
-from fnmatch import fnmatch
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from kubedag.compiler.options import Remarks
 
-def dag_files(path: Path) -> Iterator[tuple[Path, Path | None]]:
+_IGNORE_FILE = ".airflowignore"
+# A pattern is git's, as in Airflow 3. One that is anchored or has `.*` is Airflow 2's regular expression.
+_REGULAR_EXPRESSION = re.compile(r"(?!!?\*).*(^\^|\$$|\\|\.\*.|[_/]\.\*$)")
+# Whether it leaves out a path from its own folder, or None if it does not speak of it.
+_Rule = Callable[[str], bool | None]
+
+
+def dag_files(path: Path, remarks: Remarks) -> Iterator[tuple[Path, Path | None]]:
     """Each file, and the folder that it was found in. As in Airflow, only one that could hold a Dag is run."""
     path = Path(os.path.abspath(path))
     if not path.is_dir():
         yield path, None
         return
-    ignored: dict[Path, list[str]] = {}
+    rules: dict[Path, _Rule] = {}
     for folder, inner, names in os.walk(path):
         here = Path(folder)
-        if ".airflowignore" in names:
-            lines = (here / ".airflowignore").read_text("utf-8-sig").splitlines()
-            ignored[here] = [pattern for line in lines if (pattern := line.partition("#")[0].strip())]
+        if _IGNORE_FILE in names:
+            try:
+                rules[here] = _rule(here / _IGNORE_FILE)
+            except (OSError, ValueError, re.error) as error:
+                remarks.error((str(here / _IGNORE_FILE), 0), f"{error}; its folder is left out until that is mended")
+                inner.clear()
+                continue
         inner[:] = sorted(
-            name
-            for name in inner
-            if not _is_ignored(here / name, ignored) and not (here / name / "pyvenv.cfg").exists()
+            name for name in inner if not _is_ignored(here / name, rules) and not (here / name / "pyvenv.cfg").exists()
         )
         for file in (here / name for name in sorted(names) if name.endswith(".py")):
-            if file.is_file() and not _is_ignored(file, ignored):
+            if file.is_file() and not _is_ignored(file, rules):
                 text = file.read_bytes().lower()
                 if b"kubedag.sdk" in text or (b"airflow" in text and b"dag" in text):
                     yield file, path
 
 
-def _is_ignored(path: Path, ignored: dict[Path, list[str]]) -> bool:
-    """A pattern is a glob, as in Airflow 3. One that is anchored or has `.*` is Airflow 2's regular expression."""
-    for folder in ignored.keys() & path.parents:
-        name = path.relative_to(folder).as_posix()
-        for pattern in ignored[folder]:
-            if re.search(r"^\^|\$$|\\|\.\*.|[_/]\.\*$", pattern):
-                if re.search(pattern, name):
-                    return True
-            elif fnmatch(name, pattern.strip("/")) or fnmatch(path.name, pattern.removeprefix("**/").rstrip("/")):
-                return True
-    return path.name.startswith(".")
+def _rule(file: Path) -> _Rule:
+    from pathspec import GitIgnoreSpec  # slow to load, and most folders have no use for it
+
+    patterns = [line.partition("#")[0].strip() for line in file.read_text("utf-8-sig").splitlines()]
+    old = [re.compile(each) for each in patterns if _REGULAR_EXPRESSION.match(each)]
+    globs = GitIgnoreSpec.from_lines(each for each in patterns if not _REGULAR_EXPRESSION.match(each))
+    return lambda name: any(each.search(name.rstrip("/")) for each in old) or globs.check_file(name).include
+
+
+def _is_ignored(path: Path, rules: dict[Path, _Rule]) -> bool:
+    """The nearest rule that speaks of it decides."""
+    ending = "/" if path.is_dir() else ""
+    said = (rules[folder](path.relative_to(folder).as_posix() + ending) for folder in path.parents if folder in rules)
+    return path.name.startswith(".") or next((each for each in said if each is not None), False)
 
 
 def in_project(file: Path, folder: Path | None) -> tuple[str, str]:

@@ -13,6 +13,8 @@ from kubedag.sdk.params import Param, ParamsDict
 from kubedag.sdk.references import Reference
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+# A relativedelta of months or years, or one that leads to a day or a time, has another length from each.
+_UNLIKE_MOMENTS = (datetime(2023, 2, 1, tzinfo=UTC), datetime(2023, 3, 2, 1, 1, 1, tzinfo=UTC))
 
 
 def fields(given: Mapping[str, Any], depth: int = 2) -> Json:
@@ -63,8 +65,7 @@ def _object(value: Any) -> Any:
 
 
 def _duration(given: Any) -> str:
-    # Months and years have no fixed length, which shows in the next February.
-    lengths = {(start + given) - start for start in (datetime(2023, month, 1, tzinfo=UTC) for month in (2, 3))}
+    lengths = {(start + given) - start for start in _UNLIKE_MOMENTS}
     if len(lengths) > 1:
         raise Unsupported(f"the duration {given!r}, whose length varies; use a cron schedule")
     seconds = lengths.pop().total_seconds()

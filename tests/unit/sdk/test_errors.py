@@ -37,6 +37,8 @@ REFUSED = {
     "Connection.get('db').password == 'x'": "the value of connection 'db'",
     "other = DAG('other', fail_fast=True)": "fail_fast is not supported",
     "other = DAG('other', schedule='every day')": "schedule",
+    "from dateutil.relativedelta import *; w = DAG('w', schedule=relativedelta(weekday=MO))": "length varies",
+    "from dateutil.relativedelta import *; m = DAG('m', schedule=relativedelta(day=15))": "length varies",
     "import absent_library": "No module named 'absent_library'",
     "import absent_library; absent_library.connect()": "absent_library.connect is used while the file is read",
     "import sys; sys.exit(3)": "calls sys.exit(3)",
@@ -118,3 +120,18 @@ def test_a_map_index_template_is_warned_of(compiled):
 def test_asking_a_dag_for_its_next_date_is_refused_before_a_task_fails_on_it(compiled):
     [error] = compiled("with DAG('d'): task(lambda dag: dag.following_schedule(None), task_id='t')()").errors
     assert "dag.following_schedule is not supported: use data_interval_start" in error
+
+
+def test_a_template_in_a_pods_settings_is_warned_of(compiled):
+    source = "with DAG('d'): KubernetesPodOperator(task_id='t', image='a', annotations={'day': '{{ ds }}'})"
+    [warning] = compiled(source).warnings
+    assert "'{{ ds }}' reaches the pod as it is written" in warning
+
+
+@pytest.mark.parametrize(("second", "warnings"), [("make('a')", 0), ("make('b')", 1)])
+def test_one_line_that_makes_different_dags_with_one_id_is_warned_of(write, second, warnings):
+    write("factory.py", "def make(name):\n    with DAG('d'): task(print, task_id=name)()", imports=True)
+    calls = {"one.py": "make('a')", "two.py": second}
+    compiled = compile_files([write(name, f"from factory import make\n{call}") for name, call in calls.items()])
+    assert [manifest["spec"]["tasks"][0]["id"] for manifest in compiled.manifests] == ["a"]
+    assert ["only the first is kept" in each.message for each in compiled.remarks] == [True] * warnings
