@@ -166,6 +166,7 @@ def test_waiting_says_which_task_failed_and_each_try_keeps_its_raw_log(shell):
     waited = shell.run("kubedag dags trigger failing -r one --wait -o json", code=1)
     assert json.loads(waited.stdout)["state"] == "failed"
     assert re.search(r"failed +work \(try 2\)", waited.stderr)
+    assert f"Following run {json.loads(waited.stdout)['name']}." in waited.stderr
     assert [each["exitCode"] for each in shell.json("kubedag tasks history failing work one")] == [3, 3]
     assert "try 1 \033[1m\udcff\n" in shell.run("kubedag tasks logs failing work one --try-number 1").stdout
     lines = shell.run("kubedag tasks logs failing work one -o json").stdout.splitlines()

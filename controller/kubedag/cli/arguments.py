@@ -5,8 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-from kubedag.cli.output import Failure
-
 DagName = Annotated[str, typer.Argument(metavar="DAG", help="The Dag's name or dagId.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run id, or a DagRun's name.")]
 TaskId = Annotated[str, typer.Argument(metavar="TASK", help="The task's id.")]
@@ -29,7 +27,7 @@ def json_object(text: str | None, flag: str) -> dict[str, Any]:
     try:
         value = {} if text is None else json.loads(text, parse_constant=refuse)
     except (ValueError, RecursionError) as error:
-        raise Failure(f"{flag} is not JSON: {error}") from None
+        raise typer.BadParameter(f"{flag} is not JSON: {error}") from None
     if not isinstance(value, dict):
-        raise Failure(f'{flag} must be a JSON object, like {{"key": "value"}}')
+        raise typer.BadParameter(f'{flag} must be a JSON object, like {{"key": "value"}}')
     return value

@@ -78,6 +78,7 @@ def display(*, live: bool = True) -> Iterator[Display]:
 async def follow_run(client: Client, run: DagRun) -> DagRun:
     """The run when it has ended."""
     with display() as shown:
+        shown.line(f"Following run {run.name}.")
         tasks = _Tasks(run, shown)
         watching = asyncio.create_task(tasks.follow(client))
         try:

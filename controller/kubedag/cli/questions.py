@@ -32,7 +32,7 @@ async def ask(instance: TaskInstance, question: Input) -> Json:
             output.note(f"error: {error}")
     spec = instance.spec
     answer = {"dagRun": spec.dag_run, "taskId": spec.task_id, "mapIndex": spec.map_index}
-    name = f"{instance.name}-{instance.status.try_number}"
+    name = f"{instance.name}-{instance.metadata.resource_version}"  # one try may ask several times
     return Answer.manifest(instance.namespace, name, spec=answer | {"options": options, "params": values})
 
 

@@ -122,6 +122,19 @@ def test_a_terminal_is_asked_until_its_answer_fits(write, kubedag):
     assert "b | answer {'chosen_options': ['b'], 'params_input': {'n': 5}}" in done.stderr
 
 
+def test_a_terminal_is_asked_each_question_of_one_try(write, kubedag):
+    source = """
+        @task
+        def twice(): print("chose", *(request_input(subject=s, options=["a", "b"])["chosen_options"] for s in "12"))
+        with DAG("d"): twice()
+    """
+    ours, theirs = pty.openpty()
+    with open(ours, "wb", buffering=0) as keyboard, open(theirs) as terminal:
+        keyboard.write(b"b\na\n")
+        done = kubedag("dags", "test", "-f", write("flow.py", source, imports=True), stdin=terminal)
+    assert "chose ['b'] ['a']" in done.stderr
+
+
 def test_to_end_the_command_ends_its_tasks(write):
     write(
         "flow.py", "with DAG('d'): BashOperator(task_id='t', bash_command='echo pid $$; exec sleep 600')", imports=True
