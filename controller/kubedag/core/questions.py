@@ -44,8 +44,7 @@ def asking(status: TryStatus, key: str, given: Json, now: datetime) -> TryStatus
     try:
         question = Input.model_validate(given)
     except ValidationError as error:
-        first = problems_of(error, given)[0]
-        raise ValueError(": ".join(("the question", *map(str, first.path), first.message))) from None
+        raise ValueError(f"the question: {problems_of(error, given)[0].describe(given)}") from None
     for name, fault in params.faults(question.params.items()):
         raise ValueError(f"param {name!r}: {fault}")
     awaited = shown(question, question.subject, question.body, now)

@@ -82,7 +82,8 @@ def by_answer(question: Input, options: list[str], values: Json) -> Ending:
 
 
 def unanswered(question: Input) -> Ending:
-    if not (question.defaults or len(question.choices) == 1):
+    only_asks_for_values = question.choices != question.options  # its implied OK is also its default
+    if not (question.defaults or only_asks_for_values):
         return Ending(Kind.FAILED, "InputTimeout", "Nobody answered within its timeout, and it has no defaults")
     try:
         ending = by_answer(question, question.defaults, {})
