@@ -1,10 +1,10 @@
 """A valid Dag, with its defaults applied and its groups resolved."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property, partial
 from graphlib import CycleError
-from itertools import islice
+from itertools import groupby, islice
 
 from pydantic import ValidationError
 
@@ -123,11 +123,14 @@ class Plan:
         count = 0
         # A node's first and last tasks depend on the edges inside it, so inner edges are made first.
         nodes = [node for _, node in validation.nodes(self.spec)]
-        links = [(node, upstream) for node in nodes for upstream in _declared_upstream(node)]
-        for node, upstream in sorted(links, key=lambda link: -self._shared_depth(*link)):
-            parents, children = self._last_tasks(upstream, edges), self._first_tasks(node.id, edges)
-            if (count := count + len(parents) * len(children)) > _MOST_EDGES:
-                raise _Misshapen(node.id, "upstream", f"the Dag has more than {_MOST_EDGES:,} dependencies")
+        links = [(self._shared_depth(node, each), node.id, each) for node in nodes for each in _declared_upstream(node)]
+        last_tasks = cache(partial(self._last_tasks, edges=edges))
+        for (_, node), own in groupby(sorted(links, key=lambda link: -link[0]), key=lambda link: link[:2]):
+            children, parents = self._first_tasks(node, edges), list[str]()
+            for *_, upstream in own:
+                parents += last_tasks(upstream)
+                if (count := count + len(last_tasks(upstream)) * len(children)) > _MOST_EDGES:
+                    raise _Misshapen(node, "upstream", f"the Dag has more than {_MOST_EDGES:,} dependencies")
             for child in children:
                 edges[child] += parents
         return edges
@@ -138,7 +141,7 @@ class Plan:
         around_other = {group.id for group in self.enclosing(self.tasks.get(other) or self.groups[other])}
         return sum(group.id in around_other for group in self.enclosing(node))
 
-    def _first_tasks(self, node: str, edges: dict[str, list[str]] | dict[str, tuple[str, ...]]) -> list[str]:
+    def _first_tasks(self, node: str, edges: Mapping[str, Iterable[str]]) -> list[str]:
         if node in self.tasks:
             return [node]
         inside = set(self.members[node])
@@ -185,8 +188,8 @@ class Plan:
         """For each setup, the tasks that need it."""
         scopes = {}
         for setup in (task.id for task in self.tasks.values() if task.setup):
-            below, teardowns = self.graph.descendants([setup]), self.teardowns_of(setup)
-            scopes[setup] = below & self.graph.ancestors(teardowns) if teardowns else below
+            teardowns = self.teardowns_of(setup)
+            scopes[setup] = self.graph.between(setup, teardowns) if teardowns else self.graph.descendants([setup])
         return scopes
 
     @cached_property
@@ -201,7 +204,7 @@ class Plan:
                 if not self.tasks[task].teardown:
                     needs[task].setdefault(setup, Role.DISTANT_SETUP)
             for teardown in self.teardowns_of(setup):
-                for task in scope & self.graph.ancestors([teardown]):
+                for task in self.graph.between(setup, [teardown]):
                     needs[teardown].setdefault(task, Role.SCOPE)
         return needs
 

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from bisect import bisect
 from collections.abc import Iterable, Sized
 from dataclasses import dataclass
 from typing import Any
@@ -86,8 +87,11 @@ class InvalidDag(Exception):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    by_lower = {each.lower(): each for each in known}
-    close = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.75)
+    word, by_lower = word.lower(), {each.lower(): each for each in known}
+    # A comparison is slow, and more so for long words. Of thousands, only the alphabetical neighbours get one.
+    ordered, reach = sorted(by_lower), min(200, 100_000 // (len(word) ** 2 + 1))
+    place = bisect(ordered, word)
+    close = difflib.get_close_matches(word, ordered[max(0, place - reach) : place + reach], n=1, cutoff=0.75)
     return f"; did you mean {by_lower[close[0]]!r}?" if close else ""
 
 

@@ -6,6 +6,7 @@ from pydantic.alias_generators import to_camel
 from kubedag.api.dag import DagSpec
 from kubedag.api.task import Task
 from kubedag.core import runs
+from kubedag.core.graph import Graph
 from kubedag.core.plan import compile_dag
 from kubedag.core.problems import InvalidDag
 
@@ -112,6 +113,24 @@ def test_a_group_is_wired_by_its_first_and_last_tasks_but_not_its_teardowns():
         "close": ("open", "y"),
         "after": ("y",),
     }
+
+
+def test_a_misspelt_upstream_is_recognised_among_thousands():
+    tasks = [task(f"load_table_{nth:04}") for nth in range(3000)]
+
+    with pytest.raises(InvalidDag, match="did you mean 'load_table_1500'"):
+        compile_dag("flow", {"tasks": [*tasks, task("last", "Load_table_1500s")]})
+
+
+NODES = st.sampled_from("abcdefg")
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.sets(st.tuples(NODES, NODES), min_size=8), NODES, st.sets(NODES))
+def test_what_is_between_tasks_is_below_the_first_and_above_a_last(pairs, first, lasts):
+    graph = Graph({node: sorted(one for one, other in pairs if one < other == node) for node in "gfedcba"})
+
+    assert graph.between(first, lasts) == graph.descendants([first]) & graph.ancestors(lasts)
 
 
 SCALARS = st.sampled_from([None, True, 0, -1, 2.5, 1e400, "", "a", "b", "1h", "{{", "@daily", "2024-01-01", "a.b"])
