@@ -100,9 +100,11 @@ class Ledger(Generic[Who]):
 
     def _first(self, limits: tuple[Limit, ...]) -> Who:
         heap = self._lines[limits].heap
-        while (demand := self._waiting.get(heap[0][2])) is None or demand.limits != limits:
-            heapq.heappop(heap)
-        return heap[0][2]
+        while True:
+            rank, _, who = heap[0]
+            if (demand := self._waiting.get(who)) and (demand.limits, -demand.priority) == (limits, rank):
+                return who
+            heapq.heappop(heap)  # it has left, or has joined again with another demand
 
     def _rank(self, who: Who) -> tuple[int, int, datetime]:
         demand = self._waiting[who]

@@ -24,6 +24,15 @@ def test_priority_goes_first_and_then_the_run_that_has_least():
     assert ledger.grant() == ["urgent", "b1", "a1", "a2"]
 
 
+def test_one_whose_priority_was_lowered_loses_its_place():
+    ledger = Ledger()
+    ledger.join("lowered", demand("run a", priority=9))
+    ledger.join("other", demand("run a", priority=5))
+    ledger.join("lowered", demand("run a", priority=1))
+
+    assert ledger.grant() == ["other", "lowered"]
+
+
 def test_a_full_pool_holds_up_no_one_else():
     ledger = Ledger()
     ledger.join("too large", demand("run a", priority=9, pool_slots=3))
