@@ -3,7 +3,7 @@
 import re
 import symtable
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from kubedag.api.dag import DagSpec
@@ -13,6 +13,7 @@ from kubedag.core.problems import Problem, did_you_mean
 from kubedag.worker.context_values import NAMES
 
 _CALLBACK_NAMES = NAMES | (Notice.model_fields.keys() - {"serial"})
+_OF_OTHER_RUNS = {"dag_id", "run_id", "include_prior_dates"}
 _BINDS_UNSEEN = re.compile(r"\bimport\s*\*|\b(globals|locals|vars|exec|setattr|modules|__getattr__)\b")
 
 
@@ -22,11 +23,13 @@ class Mistake(NamedTuple):
 
 
 def mistakes(spec: DagSpec) -> Iterator[Mistake]:
+    tasks = {task.id for task in spec.tasks}
     for code in code_of(spec):
         if code.use in SOURCES:
             yield from _in_source(code)
         elif not spec.user_macros:
             yield from _in_template(code)
+            yield from _in_pulls(code, tasks) if "xcom_pull" in code.text else ()
 
 
 def _in_template(code: Code) -> Iterator[Mistake]:
@@ -38,6 +41,21 @@ def _in_template(code: Code) -> Iterator[Mistake]:
         yield Mistake(Problem(code.path, f"the template uses the unknown name {name!r}{hint}"))
     for name in sorted(outline.missing_filters):
         yield Mistake(Problem(code.path, f"the template uses the unknown filter {name!r}"))
+
+
+def _in_pulls(code: Code, tasks: Collection[str]) -> Iterator[Mistake]:
+    """Not certain, since such a pull does not fail: it gives None."""
+    from jinja2 import Environment, nodes
+
+    for call in Environment(extensions=["jinja2.ext.do"]).parse(code.text).find_all(nodes.Call):
+        given = dict(zip(("task_ids", "dag_id"), call.args, strict=False)) | {kw.key: kw.value for kw in call.kwargs}
+        if getattr(call.node, "attr", None) != "xcom_pull" or call.dyn_kwargs or given.keys() & _OF_OTHER_RUNS:
+            continue
+        named = given.get("task_ids")
+        for each in named.items if isinstance(named, nodes.List | nodes.Tuple) else [named]:
+            if isinstance(each, nodes.Const) and isinstance(task := each.value, str) and task not in tasks:
+                message = f"xcom_pull names the unknown task {task!r}{did_you_mean(task, tasks)}"
+                yield Mistake(Problem(code.path, message), certain=False)
 
 
 def _in_source(code: Code) -> Iterator[Mistake]:
