@@ -20,7 +20,6 @@ class ContainerPhase(Model):
     message: str = ""
     exit_code: int | None = None
     started_at: datetime | None = None
-    finished_at: datetime | None = None
 
 
 class ContainerState(Model):
@@ -96,11 +95,16 @@ class Node(Object):
         return ready.last_transition_time or self.metadata.creation_timestamp
 
 
+class Involved(Model):
+    uid: str = ""
+
+
 class Event(Object):
     api_version = "v1"
     kind = "Event"
     plural = "events"
 
+    involved_object: Involved
     reason: str = ""
     message: str = ""
 
