@@ -27,6 +27,12 @@ def main(ti):
         raise OSError("the disk is full")
     return "{MARKUP}"
 """
+ASKING = f"""
+from kubedag.sdk import Param, request_input
+def main():
+    params = dict(boxes=Param(type="integer"), insured=Param(None, type=["boolean", "null"]))
+    return request_input(subject="How?", body="{MARKUP}", options=["Air", "Sea"], multiple=True, params=params)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -154,11 +160,14 @@ def test_a_backfill_is_previewed_and_started(team, page):
     expect(cell(page, "only", "success")).to_have_count(3)
 
 
-def test_a_task_is_approved_by_an_operator_and_not_by_a_viewer(team, page):
-    tasks = [{"id": "ask", "input": {"subject": "Ship it?"}}, {"id": "ship", "upstream": ["ask"], "empty": {}}]
+def test_tasks_are_answered_by_an_operator_and_not_by_a_viewer(team, page):
+    tasks = [
+        {"id": "ask", "input": {"subject": "Ship it?"}},
+        {"id": "ship", "upstream": ["ask"], "python": {"source": ASKING}},
+    ]
     team.add("Dag", "release", tasks=tasks)
     sign_in(page, team, "viewer", "release")
-    team.add("DagRun", "release", dag="release")
+    run = team.trigger("release")
     cell(page, "ship", "not started").click()
     expect(page.get_by_role("complementary")).to_contain_text("It waits for ask")
     cell(page, "ask", "awaiting input").click()
@@ -171,9 +180,22 @@ def test_a_task_is_approved_by_an_operator_and_not_by_a_viewer(team, page):
     sign_in(page, team, "operator")
     page.get_by_role("link", name="Needs input 1").click()
     button(page, "Approve").click()
+    expect(page.get_by_text(MARKUP)).to_be_visible()
+    page.get_by_role("link", name="release / ship").click()
+    page.get_by_role("link", name="Timeline").click()
+    row = page.get_by_role("row").filter(has_text="ship")
+    expect(row.locator(".waiting")).to_be_visible()
+    assert row.locator(".running").count() == 0
+    page.get_by_label("boxes").fill("3")
+    button(page, "Answer").click()
+    expect(page.get_by_role("status")).to_contain_text("choose some of")
+    page.get_by_label("Sea").check()
+    button(page, "Answer").dblclick()
+    page.get_by_role("link", name="Needs input").click()
     expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
-    page.goto(f"{team.server}/#/namespaces/{team.name}/dags/release")
-    expect(cell(page, "ship", "success")).to_be_visible()
+    answer = run.finish("success").result("ship")
+    assert answer == {"chosen_options": ["Sea"], "params_input": {"boxes": 3, "insured": None}}
+    assert sorted(each["status"]["state"] for each in team.list("answers")) == ["done", "done", "refused"]
 
 
 def test_a_user_of_one_namespace_sees_nothing_of_another(team, page):

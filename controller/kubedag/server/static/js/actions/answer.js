@@ -18,7 +18,14 @@ export function answerForm(question) {
 
   function onsubmit(event) {
     event.preventDefault();
-    attempt(answer(event.target, event.submitter));
+    // A second answer, as from a double click, could be taken for the task's next question.
+    const form = event.target;
+    if (form.ariaBusy) return;
+    form.ariaBusy = "true";
+    attempt(answer(form, event.submitter).catch((error) => {
+      form.ariaBusy = null;
+      throw error;
+    }));
   }
 
   // Enter in a field would press the first button, and nobody should approve by accident.
@@ -26,7 +33,7 @@ export function answerForm(question) {
     if (event.key === "Enter" && event.target.matches("input")) event.preventDefault();
   };
   const button = (option, position) =>
-    action(mayAnswer, { type: "submit", name: "option", value: option, class: position ? null : "primary", formnovalidate: option === "Reject" }, option);
+    action(mayAnswer, { type: "submit", name: "option", value: option, class: position ? null : "primary" }, option);
   return h("form.fields.grow", { key: question.key, onsubmit, onkeydown },
     h("div", {}, h("strong", {}, subject), body && h("p.prose", {}, body)),
     paramFields(params),

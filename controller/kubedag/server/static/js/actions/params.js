@@ -8,7 +8,7 @@ import { field, parseJson } from "./dialog.js";
 const KINDS = {
   choice: {
     control: ({ schema, default: given }, props) => h("select", { ...props, value: JSON.stringify(given) },
-      schema.enum.map((option) => h("option", { value: JSON.stringify(option) }, typeof option === "string" ? option : JSON.stringify(option)))),
+      (schema.enum ?? [null, true, false]).map((option) => h("option", { value: JSON.stringify(option) }, typeof option === "string" ? option : JSON.stringify(option)))),
     read: (input) => (input.value ? parse(input.value) : undefined),
   },
   boolean: {
@@ -35,8 +35,10 @@ const KINDS = {
 const typesOf = (param) => [param.schema.type ?? (param.default === null ? "null" : typeof param.default)].flat();
 
 function kindOf(param) {
-  if (param.schema.enum) return KINDS.choice;
   const [type, ...others] = typesOf(param).filter((each) => each !== "null");
+  // A checkbox has no way to stay unset.
+  const unsetFlag = type === "boolean" && !others.length && param.default === null && typesOf(param).includes("null");
+  if (param.schema.enum || unsetFlag) return KINDS.choice;
   return (!others.length && KINDS[type === "integer" ? "number" : type]) || KINDS.json;
 }
 

@@ -7,6 +7,7 @@ import { empty, mark, notShown, words } from "../widgets.js";
 
 const MOST_ROWS = 500;
 const TICK_SECONDS = [0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 604800];
+const BETWEEN_PODS = ["awaiting_input", "up_for_reschedule", "scheduled"];
 const PHASES = {
   waiting: "waiting for a slot, a retry or an event",
   starting: "pod starting",
@@ -69,8 +70,10 @@ function spansOf(instance, node, ready, run, now) {
   let since = ready;
   for (const each of recent) {
     const end = seconds(each.endDate) ?? now;
-    const start = seconds(each.startDate) ?? end;
-    const queued = Math.min(seconds(each.queuedAt) ?? start, start);
+    const began = seconds(each.startDate) ?? end;
+    // A try can have several pods, and only the times of the latest are kept.
+    const queued = node.hasPod && BETWEEN_PODS.includes(each.state) ? end : (seconds(each.queuedAt) ?? began);
+    const start = Math.max(began, queued);
     add("waiting", each.tryNumber, since, queued);
     add("starting", each.tryNumber, queued, start);
     add(node.hasPod ? "running" : "waiting", each.tryNumber, start, end, each.state);
