@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from typing import TypeVar
+from collections.abc import Awaitable, Callable
+from typing import Generic, TypeVar
 
 from kubedag.api import names
 from kubedag.api.base import Json, Object
@@ -20,6 +21,23 @@ T = TypeVar("T", bound=Object)
 def belongs_to(run: DagRun, instance: TaskInstance) -> bool:
     """False for what is left of an earlier run of the same name."""
     return instance.name == names.instance_name(run.name, run.key, instance.spec.task_id, instance.spec.map_index)
+
+
+class Groups(Generic[T]):
+    """A list that is made once, at the first asking, however many ask at a time."""
+
+    def __init__(self, select: Callable[[], Awaitable[list[T]]], group_of: Callable[[T], str]) -> None:
+        self._select, self._group_of = select, group_of
+        self._groups: dict[str, list[T]] | None = None
+        self._listing = asyncio.Lock()
+
+    async def __call__(self, group: str) -> list[T]:
+        async with self._listing:
+            if self._groups is None:
+                listed, self._groups = await self._select(), defaultdict(list)
+                for each in listed:
+                    self._groups[self._group_of(each)].append(each)
+        return self._groups.get(group, [])
 
 
 class ClusterObjects:
@@ -58,6 +76,10 @@ class ClusterObjects:
         found = await self.select(TaskInstance, run.namespace, {"spec.dagRun": run.name, "spec.taskId": task_id})
         return [instance for instance in found if belongs_to(run, instance)]
 
+    def instances_by_run(self, namespace: str, fields: dict[str, str | None]) -> Groups[TaskInstance]:
+        """By the run's name, so some may not belong to it."""
+        return Groups(lambda: self.select(TaskInstance, namespace, fields), lambda instance: instance.spec.dag_run)
+
     async def instance(self, namespace: str, name: str) -> TaskInstance | None:
         return await self.get(TaskInstance, namespace, name)
 
@@ -75,8 +97,7 @@ class RememberedObjects(ClusterObjects):
         super().__init__(api)
         self._dags: dict[str, Dag | None] = {}
         self._asked: Counter[str] = Counter()
-        self._by_run: dict[str, dict[str, list[TaskInstance]]] = {}
-        self._listing = asyncio.Lock()
+        self._by_run: dict[str, Groups[TaskInstance]] = {}
 
     async def dag(self, namespace: str, name: str) -> Dag | None:
         if name not in self._dags:
@@ -88,10 +109,6 @@ class RememberedObjects(ClusterObjects):
         self._asked[dag] += 1
         if task_id or self._asked[dag] <= self._RUNS_ASKED_SINGLY:
             return await super().instances(run, task_id)
-        async with self._listing:
-            if dag not in self._by_run:
-                listed = await self.select(TaskInstance, run.namespace, {"spec.dag": dag})
-                self._by_run[dag] = defaultdict(list)
-                for instance in listed:
-                    self._by_run[dag][instance.spec.dag_run].append(instance)
-        return [instance for instance in self._by_run[dag][run.name] if belongs_to(run, instance)]
+        if dag not in self._by_run:
+            self._by_run[dag] = self.instances_by_run(run.namespace, {"spec.dag": dag})
+        return [instance for instance in await self._by_run[dag](run.name) if belongs_to(run, instance)]

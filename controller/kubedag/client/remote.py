@@ -1,9 +1,11 @@
 """kubedag's server, reached from outside the cluster through the API server's service proxy."""
 
 import json
+import posixpath
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from base64 import b64decode
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
 from urllib.parse import quote, urlencode
 
@@ -11,11 +13,14 @@ import aiohttp
 from yarl import URL
 
 from kubedag.client.errors import ClientError, Kind
+from kubedag.concurrency import several_at_once
 from kubedag.kube import ApiError, KubeApi
 
 DEFAULT_NAMESPACE = "kubedag-system"
 TOKEN_HEADER = "X-Kubedag-Token"
 MISSING_HEADER = "X-Kubedag-Missing"
+# So that a URL stays under the 8 KB that proxies commonly allow.
+KEYS_IN_A_BATCH = 50
 
 _SERVICE = "kubedag-server"
 _ACCOUNT = "kubedag-cli"
@@ -84,7 +89,7 @@ class Server:
     async def get(self, path: str, **query: object) -> bytes | None:
         """None if the server says that there is no such thing."""
         given = {name: value for name, value in query.items() if value is not None}
-        async with self.open("GET", f"{path}?{urlencode(given)}") as response:
+        async with self.open("GET", f"{path}?{urlencode(given, doseq=True)}") as response:
             body = await response.read()
         if response.ok:
             return body
@@ -137,6 +142,22 @@ class RemoteStore:
 
     async def read(self, key: str, start: int = 0, limit: int | None = None) -> bytes | None:
         return await self._server.get(f"{self._base}/read", key=key, start=start, limit=limit)
+
+    async def read_many(self, keys: Sequence[str]) -> dict[str, bytes | None]:
+        found: dict[str, bytes | None] = {}
+
+        async def read_batch(start: int) -> None:
+            batch = keys[start : start + KEYS_IN_A_BATCH]
+            prefix = posixpath.commonpath(batch)
+            rests = [key.removeprefix(prefix) for key in batch]
+            answer = await self._server.get(f"{self._base}/read-many", prefix=prefix, rest=rests)
+            for rest, text in json.loads(answer or "{}").items():
+                found[prefix + rest] = None if text is None else b64decode(text)
+
+        # The server may be older than this command. Any other fault shows when what is left is read singly.
+        with suppress(ClientError):
+            await several_at_once(read_batch, range(0, len(keys), KEYS_IN_A_BATCH))
+        return found
 
     async def list(self, folder: str) -> dict[str, int]:
         sizes: dict[str, int] = json.loads(await self._server.get(f"{self._base}/list", folder=folder) or "{}")

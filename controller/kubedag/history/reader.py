@@ -42,6 +42,10 @@ class VersionLost(Exception):
     pass
 
 
+def _in_order(instances: list[TaskInstance]) -> list[TaskInstance]:
+    return sorted(instances, key=lambda instance: (instance.spec.task_id, instance.spec.map_index))
+
+
 class History:
     def __init__(self, objects: Objects, archive: ArchiveReader, plans: Plans | None = None) -> None:
         self.objects = objects
@@ -75,10 +79,9 @@ class History:
         return heapq.merge(past, ((Entry.of(run), run) for run in ordered), key=lambda pair: pair[0][:2], reverse=True)
 
     async def load(self, namespace: str, dag: str, found: Iterable[tuple[Entry, DagRun | None]]) -> list[DagRun]:
-        async def load(pair: tuple[Entry, DagRun | None]) -> DagRun | None:
-            return pair[1] or await self._archive.run(namespace, dag, pair[0].key)
-
-        return [run for run in await several_at_once(load, found) if run]
+        pairs = list(found)
+        archived = await self._archive.runs(namespace, dag, (entry.key for entry, run in pairs if run is None))
+        return [loaded for entry, run in pairs if (loaded := run or archived.get(entry.key))]
 
     async def runs(
         self, namespace: str, dag: str, where: Callable[[Entry], bool] = lambda _: True, *, latest: int | None = None
@@ -116,7 +119,14 @@ class History:
         found = [] if run.archived else await self.objects.instances(run, task_id)
         if not found and run.finished:
             found = [each for each in await self._archive.instances(run) if task_id in (None, each.spec.task_id)]
-        return sorted(found, key=lambda instance: (instance.spec.task_id, instance.spec.map_index))
+        return _in_order(found)
+
+    async def instances_of(self, runs: list[DagRun]) -> dict[str, list[TaskInstance]]:
+        """By run key. The archive is asked for all its part at once."""
+        live = [run for run in runs if not run.archived]
+        archived = await self._archive.instances_of(run for run in runs if run.archived)
+        found = dict(zip((run.key for run in live), await several_at_once(self.instances, live), strict=True))
+        return found | {key: _in_order(instances) for key, instances in archived.items()}
 
     async def plan(self, run: DagRun) -> Plan:
         """The version of the Dag that the run is pinned to."""

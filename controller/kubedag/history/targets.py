@@ -9,7 +9,6 @@ from kubedag.api.request import RequestSpec, TaskSelector
 from kubedag.api.scalars import parse_date
 from kubedag.api.states import State
 from kubedag.api.taskinstance import TaskInstance
-from kubedag.concurrency import several_at_once
 from kubedag.core import selection
 from kubedag.core.plan import Plan
 from kubedag.core.problems import InvalidDag
@@ -43,7 +42,7 @@ async def targets(history: History, namespace: str, spec: RequestSpec, author: s
     try:
         change = change_of(spec, author)
         runs = await _runs(history, namespace, name, spec, zone)
-        await several_at_once(search.instances, runs)
+        search.instances = await history.instances_of(runs)
         for run in runs:
             await search.visit(run, change)
     except (ValueError, InvalidDag) as error:
@@ -111,16 +110,12 @@ class _Search:
         self._history = history
         self._spec = spec
         self._visited: set[str] = set()
-        self._instances: dict[str, list[TaskInstance]] = {}
+        # By run key: those that were read ahead.
+        self.instances: dict[str, list[TaskInstance]] = {}
         self.found: list[Target] = []
         # The ids and the regex that no run's version of the Dag has a task for.
         self.unmatched = {*spec.task_ids, *filter(None, [spec.task_regex])}
         self.searched = False
-
-    async def instances(self, run: DagRun) -> list[TaskInstance]:
-        if run.key not in self._instances:
-            self._instances[run.key] = await self._history.instances(run)
-        return self._instances[run.key]
 
     async def visit(self, run: DagRun, change: Change) -> None:
         if run.key in self._visited or (self._spec.action == "cancel" and run.finished):
@@ -136,7 +131,7 @@ class _Search:
         named = selection.named_tasks(plan, change.tasks)
         self.searched = True
         self.unmatched -= plan.tasks.keys() | plan.groups.keys() | ({change.tasks.task_regex} if named else set())
-        present = await self.instances(run)
+        present = self.instances.get(run.key) or await self._history.instances(run)
         instances = [each for each in present if effect(each)]
         appearing = (
             latest

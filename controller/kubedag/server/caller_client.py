@@ -4,7 +4,7 @@ from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.client.client import Client
-from kubedag.client.objects import ClusterObjects, T
+from kubedag.client.objects import ClusterObjects, Groups, T
 from kubedag.client.spelling import field_selector
 from kubedag.history.plans import Plans
 from kubedag.history.reader import History
@@ -59,7 +59,7 @@ class _Objects(ClusterObjects):
     def __init__(self, client: CallerClient) -> None:
         super().__init__(client.api)
         self._client = client
-        self._runs_by_dag: dict[str, list[DagRun]] | None = None
+        self._runs_by_dag = Groups(lambda: self.select(DagRun, client.namespace), lambda run: run.spec.dag)
 
     async def select(self, kind: type[T], namespace: str, fields: dict[str, str | None] | None = None) -> list[T]:
         if not self._client.may_lag:
@@ -76,13 +76,7 @@ class _Objects(ClusterObjects):
         return [each.dag for each in await self._client.mirrored_dags()]
 
     async def runs(self, namespace: str, dag: str) -> list[DagRun]:
-        if not self._client.reads_many_dags:
-            return await super().runs(namespace, dag)
-        if self._runs_by_dag is None:
-            listed, self._runs_by_dag = await self.select(DagRun, namespace), {}
-            for run in listed:
-                self._runs_by_dag.setdefault(run.spec.dag, []).append(run)
-        return self._runs_by_dag.get(dag, [])
+        return await (self._runs_by_dag(dag) if self._client.reads_many_dags else super().runs(namespace, dag))
 
     async def instances(self, run: DagRun, task_id: str | None = None) -> list[TaskInstance]:
         if self._client.reads_many_runs and (final := await self._client.final_instances.of(run)):

@@ -3,7 +3,7 @@
 from kubedag.api.base import Json
 from kubedag.api.dagrun import DagRun
 from kubedag.api.states import ENDED
-from kubedag.store.archive import ArchiveReader
+from kubedag.store.archive import ArchiveReader, is_record_of
 
 
 class FinalInstances(ArchiveReader):
@@ -12,7 +12,7 @@ class FinalInstances(ArchiveReader):
         if not run.finished or run.status.change:
             return []
         saved = run if run.archived else await self.run(run.namespace, run.spec.dag, run.key)
-        if saved is None or (saved.status.epoch, saved.status.end_date) != (run.status.epoch, run.status.end_date):
+        if saved is None or not is_record_of(saved, run):
             return []
         items = await self.instance_bodies(run)
         return items if all(each["status"]["state"] in ENDED for each in items) else []

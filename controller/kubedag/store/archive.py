@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import takewhile
 from typing import NamedTuple, Self
@@ -13,9 +14,10 @@ from cachetools import LRUCache
 from kubedag.api.base import Json, Object
 from kubedag.api.dagrun import DagRun
 from kubedag.api.names import digest
+from kubedag.api.states import ENDED
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.concurrency import Locks
-from kubedag.store.base import FORMAT_VERSION, Store, StoreError, StoreReader, dag_folder, run_folder
+from kubedag.store.base import FORMAT_VERSION, Store, StoreError, StoreReader, dag_folder, read_many, run_folder
 
 DELETED = "deleted"
 # Packing fewer instances costs less than a trip to a thread.
@@ -55,10 +57,34 @@ class Entry(NamedTuple):
         return "_".join((*compact, *words, quote(self.key, safe="")))
 
 
-def _pack(content: object) -> bytes:
+def _pack(content: object, **notes: object) -> bytes:
     """Objects in the content are turned to JSON one at a time, because a run may have 10,000."""
-    document = json.dumps({"version": FORMAT_VERSION, "content": content}, default=_without_object)
+    document = json.dumps({"version": FORMAT_VERSION, "content": content, **notes}, default=_without_object)
     return gzip.compress(document.encode(), compresslevel=1)
+
+
+async def _pack_instances(instances: list[TaskInstance]) -> bytes:
+    content = {"items": instances}
+    return _pack(content) if len(instances) < _FEW else await asyncio.to_thread(_pack, content)
+
+
+def _unpack(key: str, packed: bytes | None) -> Json:
+    """Empty if there is no such key."""
+    if packed is None:
+        return {}
+    document: Json = json.loads(gzip.decompress(packed))
+    if document["version"] > FORMAT_VERSION:
+        raise StoreError(f"{key} was written by a newer kubedag; upgrade to read it")
+    return document
+
+
+def _items(document: Json) -> list[Json]:
+    return list(document["content"]["items"]) if document else []
+
+
+def has_asked(instance: TaskInstance) -> bool:
+    """For input, in its latest try."""
+    return instance.status.awaited is not None and instance.status.awaited.subject is not None
 
 
 def _without_object(stored: Object) -> Json:
@@ -77,28 +103,53 @@ class ArchiveReader:
         return {entry.key: entry for entry in sorted(map(Entry.parse, names))}
 
     async def run(self, namespace: str, dag: str, key: str) -> DagRun | None:
-        body = await self._load(f"{run_folder(namespace, dag, key)}/run.json.gz")
-        return DagRun.model_validate(body) if body else None
+        return (await self.runs(namespace, dag, [key])).get(key)
+
+    async def runs(self, namespace: str, dag: str, keys: Iterable[str]) -> dict[str, DagRun]:
+        """By run key."""
+        files = {f"{run_folder(namespace, dag, key)}/run.json.gz": key for key in keys}
+        found = await read_many(self._reader, list(files))
+        return {
+            files[file]: DagRun.model_validate(_unpack(file, data)["content"]) for file, data in found.items() if data
+        }
 
     async def instances(self, run: DagRun) -> list[TaskInstance]:
-        return [TaskInstance.model_validate(body) for body in await self.instance_bodies(run)]
+        return (await self.instances_of([run]))[run.key]
+
+    async def instances_of(self, runs: Iterable[DagRun]) -> dict[str, list[TaskInstance]]:
+        """By run key."""
+        files = {_file(run, "instances"): run.key for run in runs}
+        found = await read_many(self._reader, list(files))
+        return {
+            files[file]: [TaskInstance.model_validate(body) for body in _items(_unpack(file, data))]
+            for file, data in found.items()
+        }
 
     async def instance_bodies(self, run: DagRun) -> list[Json]:
-        content = await self._load(f"{run_folder(run.namespace, run.spec.dag, run.key)}/instances.json.gz")
-        return list(content["items"]) if content else []
+        return _items(await self._load(_file(run, "instances")))
+
+    async def asked(self, run: DagRun) -> list[TaskInstance] | None:
+        """The instances that asked for input. None if the archive cannot say that of the run as it is now."""
+        document = await self._load(_file(run, "run"))
+        if document.get("asked") is None or not is_record_of(DagRun.model_validate(document["content"]), run):
+            return None
+        bodies = _items(await self._load(_file(run, "asked"))) if document["asked"] else []
+        return [TaskInstance.model_validate(body) for body in bodies]
 
     async def revision(self, namespace: str, dag: str, name: str) -> Json | None:
-        return await self._load(_revision_key(namespace, dag, name))
+        return (await self._load(_revision_key(namespace, dag, name))).get("content")
 
-    async def _load(self, key: str) -> Json | None:
-        packed = await self._reader.read(key)
-        if packed is None:
-            return None
-        document = json.loads(gzip.decompress(packed))
-        if document["version"] > FORMAT_VERSION:
-            raise StoreError(f"{key} was written by a newer kubedag; upgrade to read it")
-        content: Json = document["content"]
-        return content
+    async def _load(self, key: str) -> Json:
+        return _unpack(key, await self._reader.read(key))
+
+
+def is_record_of(saved: DagRun, run: DagRun) -> bool:
+    """False once the run has been changed after it was saved."""
+    return (saved.status.epoch, saved.status.end_date) == (run.status.epoch, run.status.end_date)
+
+
+def _file(run: DagRun, name: str) -> str:
+    return f"{run_folder(run.namespace, run.spec.dag, run.key)}/{name}.json.gz"
 
 
 def _revision_key(namespace: str, dag: str, name: str) -> str:
@@ -130,17 +181,18 @@ class Archive(ArchiveReader):
 
     async def save(self, run: DagRun, instances: list[TaskInstance], dag_spec: Json | None) -> None:
         namespace, dag = run.namespace, run.spec.dag
-        folder = run_folder(namespace, dag, run.key)
         if dag_spec and run.status.revision:
             key = _revision_key(namespace, dag, run.status.revision)
             if self._last_revisions.get((namespace, dag)) != key and await self._store.read(key, 0, 1) is None:
                 await self._store.put(key, _pack(dag_spec))
             self._last_revisions[namespace, dag] = key
-        if instances:
-            content = {"items": instances}
-            packed = _pack(content) if len(instances) < _FEW else await asyncio.to_thread(_pack, content)
-            await self._store.put(f"{folder}/instances.json.gz", packed)
-        await self._store.put(f"{folder}/run.json.gz", _pack(run))
+        # Those that asked are kept apart as well, so that finding them takes no reading of the others.
+        asked = list(filter(has_asked, instances))
+        for name, chosen in (("instances", instances), ("asked", asked)):
+            if chosen:
+                await self._store.put(_file(run, name), await _pack_instances(chosen))
+        final = bool(instances) and all(each.status.state in ENDED for each in instances)
+        await self._store.put(_file(run, "run"), _pack(run, asked=len(asked) if final else None))
         await self._index(namespace, dag, run.key, Entry.of(run))
 
     async def mark_deleted(self, run: DagRun) -> None:

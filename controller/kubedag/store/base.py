@@ -1,9 +1,11 @@
 """What a store must do, and where things are in it."""
 
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
 from urllib.parse import quote
 
 from kubedag.api.dagrun import DagRun
+from kubedag.concurrency import several_at_once
 
 FORMAT_VERSION = 1
 
@@ -18,6 +20,20 @@ class StoreReader(Protocol):
 
     async def list(self, folder: str) -> dict[str, int]:
         """The names directly in a folder, each with its size. A folder's size is 0."""
+
+
+@runtime_checkable
+class BatchReader(Protocol):
+    """A store that is far away, so that each call costs more than what it reads."""
+
+    async def read_many(self, keys: Sequence[str]) -> dict[str, bytes | None]: ...
+
+
+async def read_many(store: StoreReader, keys: Sequence[str]) -> dict[str, bytes | None]:
+    """A batch may leave out any key, such as a large one, which is then read by itself."""
+    found = await store.read_many(keys) if len(keys) > 1 and isinstance(store, BatchReader) else {}
+    rest = [key for key in keys if key not in found]
+    return found | dict(zip(rest, await several_at_once(store.read, rest), strict=True))
 
 
 class Store(StoreReader, Protocol):

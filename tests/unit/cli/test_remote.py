@@ -11,6 +11,7 @@ from kubedag.cli.ui_proxy import LocalProxy
 from kubedag.client import kubeconfig
 from kubedag.client.errors import ClientError, Kind
 from kubedag.client.remote import RemoteStore, Server
+from kubedag.store.base import read_many
 
 
 @pytest.fixture
@@ -50,6 +51,19 @@ async def test_only_the_servers_own_404_means_that_a_key_is_missing(scripted, se
     with pytest.raises(ClientError, match="no such service") as error:
         await store.read("key")
     assert error.value.kind is Kind.UNAVAILABLE
+
+
+async def test_keys_are_read_in_one_request_and_what_it_leaves_out_singly(scripted, server):
+    scripted.answers += [web.json_response({"/small": "YQ==", "/missing": None}), web.Response(body=b"b")]
+    found = await read_many(RemoteStore(server, "team"), ["runs/small", "runs/missing", "runs/large"])
+    assert found == {"runs/small": b"a", "runs/missing": None, "runs/large": b"b"}
+    assert [each.query.get("key") for each in scripted.requests] == [None, "runs/large"]
+
+
+async def test_a_server_that_takes_no_batches_is_asked_for_each_key(scripted, server):
+    scripted.answers += [web.json_response({"detail": "Not Found"}, status=404)]
+    scripted.answers += [web.Response(body=b"x") for _ in range(2)]
+    assert await read_many(RemoteStore(server, "team"), ["runs/a", "runs/b"]) == {"runs/a": b"x", "runs/b": b"x"}
 
 
 async def test_without_a_token_one_is_requested_once(scripted, server):

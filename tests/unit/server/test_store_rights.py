@@ -21,6 +21,7 @@ INSTANCE = "sales/runs/k/instances/load-1"
         ("sales/index", True, Right("list", "dagruns")),
         ("sales/runs/k/run.json.gz", False, Right("list", "dagruns")),
         ("sales/runs/k/instances.json.gz", False, Right("list", "taskinstances")),
+        ("sales/runs/k/asked.json.gz", False, Right("list", "taskinstances")),
         ("sales/revisions/sales-1.json.gz", False, Right("get", "dags", "sales")),
         # Names that look like another kind of content.
         ("logs/runs/logs/instances/logs/xcoms/logs", False, Right("get", "taskinstances/xcoms", "logs")),

@@ -9,9 +9,12 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import Field
 
 from kubedag.api.base import Json
+from kubedag.api.dag import Dag
+from kubedag.api.dagrun import DagRun
 from kubedag.api.mapping import RETURN_VALUE
 from kubedag.api.states import State
 from kubedag.api.taskinstance import TaskInstance
+from kubedag.client.objects import belongs_to
 from kubedag.core import questions
 from kubedag.server.backend import TheClient, TheDag
 from kubedag.server.v2.dags import api_params
@@ -19,6 +22,7 @@ from kubedag.server.v2.finding import TheDags, TheIndexedInstance, TheRun, each_
 from kubedag.server.v2.instance_shapes import Describer, TaskInstanceResponse
 from kubedag.server.v2.listing import Listing, Page
 from kubedag.server.v2.shapes import RUN, TASK, Given, Shape
+from kubedag.store.archive import has_asked
 
 router = APIRouter(tags=["Task Instance"])
 _DETAIL = TASK + "/{map_index}/hitlDetails"
@@ -107,17 +111,35 @@ async def _detail(client: TheClient, describer: Describer, instance: TaskInstanc
     )
 
 
+async def _asked_in(client: TheClient, dag: Dag, run: DagRun) -> list[TaskInstance]:
+    plan = (await Describer.of(client, dag, run)).plan
+    if not (plan and any(task.input or task.python for task in plan.tasks.values())):
+        return []
+    # The API server cannot select those that have been answered, so a run that goes on is read whole.
+    asked = await client.archive.asked(run) if run.finished else None
+    return list(filter(has_asked, await client.instances(run))) if asked is None else asked
+
+
 @router.get(RUN + "/hitlDetails")
 async def get_hitl_details(
     client: TheClient, dags: TheDags, dag_run_id: str, query: Annotated[DetailQuery, Query()]
 ) -> HITLDetailCollection:
     """`~` stands for every Dag, or for every run."""
     only_open = query.state == [State.AWAITING_INPUT]
+    of_dag = dags[0].name if len(dags) == 1 else None
+    open_in = client.objects.instances_by_run(
+        client.namespace, {"spec.dag": of_dag, "status.state": State.AWAITING_INPUT}
+    )
     page: Page[HITLDetail] = Page(query)
     async for dag, run in each_run(client, dags, dag_run_id, lambda entry: not only_open or entry.state == "running"):
-        describer = await Describer.of(client, dag, run)
-        if describer.plan and any(task.input or task.python for task in describer.plan.tasks.values()):
-            page.add(filter(None, [await _detail(client, describer, each) for each in await client.instances(run)]))
+        if only_open:
+            asked = [each for each in await open_in(run.name) if belongs_to(run, each)]
+        else:
+            asked = await _asked_in(client, dag, run)
+        if asked:
+            describer = await Describer.of(client, dag, run)
+            asked.sort(key=lambda each: (each.spec.task_id, each.spec.map_index))
+            page.add(filter(None, [await _detail(client, describer, each) for each in asked]))
     return HITLDetailCollection(hitl_details=page.items, total_entries=page.total)
 
 
