@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
+from kubedag.api.dag import Dag
 from kubedag.api.dagrun import Change, DagRun
 from kubedag.core import runs
 from kubedag.history.targets import Refused
@@ -16,16 +17,16 @@ _PATIENCE_SECONDS = 120
 
 async def stamp(ctx: Context, run: DagRun, change: Change, author: str, *, latest_version: bool, **more: Any) -> DagRun:
     """`author` is the UID of the Request or Backfill, and `more` are further fields for the run's status."""
-    if author in run.status.applied:
-        return run
-    run = await with_object(ctx, run, author)
     await carried_out(ctx, run)
     async with ctx.locks(Key.of(run)):
-        current, dag = ctx.cache.latest(run), ctx.cache.dag_of(run)
+        current = await ctx.archive.run(run.namespace, run.spec.dag, run.key) if run.archived else ctx.cache.latest(run)
         if current is None or current.status.change:
             raise Outdated
         if author in current.status.applied:
             return current
+        if current.archived:
+            current = (await _new_object(ctx, current)).but(status=current.status)
+        dag = ctx.cache.dag_of(current)
         if dag and latest_version and current.status.revision not in (None, dag.revision):
             change, more = (
                 change.but(from_revision=current.status.revision),
@@ -41,17 +42,27 @@ async def carried_out(ctx: Context, run: DagRun) -> None:
     await _until(ctx, run, lambda current: current.status.change is None)
 
 
-async def with_object(ctx: Context, run: DagRun, author: str) -> DagRun:
-    """Brings a run back from the archive, if it is there and has yet to be changed."""
-    if not run.archived or author in run.status.applied:
-        return run
+async def all_back(ctx: Context, dag: Dag) -> None:
+    """Waits for the runs that have an object again and not yet their past. They would pass for runs not begun."""
+
+    def looked_at(run: DagRun) -> bool:
+        return bool(run.has_past or run.status.key or run.status.reason)
+
+    for run in [run for run in ctx.cache.runs_of(dag) if not looked_at(run)]:
+        if run.key in await ctx.archive.entries(dag.namespace, dag.name):
+            await _until(ctx, run, looked_at)
+
+
+async def _new_object(ctx: Context, run: DagRun) -> DagRun:
+    """For an archived run. The caller holds its lock, so that its past and its change can go into one write."""
     dag = ctx.cache.dags.get(run.namespace, run.spec.dag)
     if dag is None:
         raise Refused(f"there is no Dag {run.spec.dag!r} any more")
     restored = await ctx.cluster.create(DagRun, DagRun.new(dag, run.name, run.spec, run.key))
     if restored.key != run.key:
         raise Refused(f"the archived run {run.name} cannot come back: a newer run has its name")
-    await _until(ctx, restored, lambda current: current.status.key is not None)
+    if restored.has_past:
+        raise Outdated
     return restored
 
 

@@ -5,10 +5,11 @@ from functools import partial
 
 from kubedag.api import names
 from kubedag.api.dagrun import DagRun
+from kubedag.api.states import State
 from kubedag.api.taskinstance import TaskInstance, TaskInstanceSpec
 from kubedag.api.tries import TryStatus
 from kubedag.concurrency import several_at_once
-from kubedag.core import lifecycle
+from kubedag.core import lifecycle, selection
 from kubedag.core.progress import Slot
 from kubedag.operator.context import Context
 from kubedag.operator.views import RunView, name_of, slot_of
@@ -23,14 +24,31 @@ async def recall(ctx: Context, run: DagRun, view: RunView) -> None:
     entry = (await ctx.archive.entries(run.namespace, run.spec.dag)).get(run.key)
     record = await ctx.archive.run(run.namespace, run.spec.dag, run.key) if entry else None
     if record and record.status.epoch + bool(run.status.change) == run.status.epoch:
-        for instance in await ctx.archive.instances(run):
-            view.recalled[instance.name] = instance.status
-            if slot_of(instance) not in view.instances and instance.status.end_date:
-                view.mark_lost(slot_of(instance))
+        instances = await ctx.archive.instances(run)
+        view.recalled |= {each.name: each.status for each in instances}
+        lost = [each for each in instances if slot_of(each) not in view.instances and each.status.end_date]
+        view.recalled |= _changed(ctx, run, view, lost)
+        for instance in lost:
+            view.mark_lost(slot_of(instance))
     view.started = set(await ctx.store.list(instances_folder(run)))
     for slot in view.progress.gaps():
         if name_of(run, slot) in view.started:
             view.mark_lost(slot)
+
+
+def _changed(ctx: Context, run: DagRun, view: RunView, instances: list[TaskInstance]) -> dict[str, TryStatus]:
+    """What the run's change makes of ended instances, so that one write gives each its past and the change."""
+    change, tasks = run.status.change, view.plan.tasks
+    if not (change and instances):
+        return {}
+    effect = selection.effect(view.plan, change)
+    return {
+        each.name: lifecycle.change(
+            each.status, tasks.get(each.spec.task_id), change, state, run.status.epoch, ctx.now()
+        )
+        for each in instances
+        if (state := effect(each))
+    }
 
 
 def _past(ctx: Context, view: RunView, namespace: str, name: str) -> TryStatus | None:
@@ -62,4 +80,7 @@ async def restore_status(ctx: Context, run: DagRun, instance: TaskInstance) -> N
     view = await ctx.views.of(run)
     await recall(ctx, run, view)
     past = _past(ctx, view, instance.namespace, instance.name)
-    await ctx.cluster.write_status(instance, lifecycle.after_deletion(past, ctx.now()))
+    # Nothing starts during a change, so what it has cleared has not started since.
+    if not (past and run.status.change and (past.state, past.epoch) == (State.NONE, run.status.epoch)):
+        past = lifecycle.after_deletion(past, ctx.now())
+    await ctx.cluster.write_status(instance, past)

@@ -28,7 +28,7 @@ async def keep(ctx: Context, run: DagRun) -> None:
     quiet_since = max(filter(None, (run.status.end_date, run.metadata.creation_timestamp)), default=ctx.now())
     if ctx.now() < quiet_since + _GRACE:
         return ctx.wake_at(run, quiet_since + _GRACE)
-    if _is_busy(ctx, run):
+    if _is_busy(ctx, run) or _may_be_changed_soon(ctx, run):
         return ctx.wake_at(run, ctx.now() + _GRACE)
     return await _retire(ctx, run)
 
@@ -40,6 +40,17 @@ def _has_objects_to_lose(ctx: Context, run: DagRun) -> bool:
 
 def _is_busy(ctx: Context, run: DagRun) -> bool:
     return any(each.status.outbox or each.status.settled_state not in ENDED for each in _owned(ctx, run))
+
+
+def _may_be_changed_soon(ctx: Context, run: DagRun) -> bool:
+    """A Request for many runs takes the oldest first. As those end, they would push out the ones it has yet to take."""
+    dag = ctx.cache.dag_of(run)
+    return any(
+        not (request.status.end_date or request.uid in run.status.applied)
+        and (request.spec.past or request.spec.future or not request.spec.dag_run)
+        for name in ({dag.name, dag.dag_id} if dag else ())
+        for request in ctx.cache.requests.group((run.namespace, name))
+    )
 
 
 def _owned(ctx: Context, run: DagRun) -> list[Tried]:

@@ -14,8 +14,6 @@ from kubedag.operator.context import Context
 from kubedag.operator.jobs import job_of
 from kubedag.operator.queue import Key
 
-_RESTORED_AT_ONCE = 16
-
 
 async def reconcile(ctx: Context, act: Request | Answer) -> None:
     if act.status.end_date:
@@ -49,13 +47,15 @@ async def _carry_out(ctx: Context, request: Request) -> str:
         return await _set_paused(ctx, dag, request, paused=spec.action == "pause")
     if spec.dag_run and names.is_object_name(spec.dag_run):
         await ctx.cluster.refresh(DagRun, namespace, spec.dag_run)  # and so may the run
+    if dag:
+        await changes.all_back(ctx, dag)
     found, runs = await targets(ctx.history, namespace, spec, f"Request {request.name}"), []
-    for start in range(0, len(found), _RESTORED_AT_ONCE):
-        batch = found[start : start + _RESTORED_AT_ONCE]
-        live = await several_at_once(lambda each: changes.with_object(ctx, each.run, request.uid), batch)
-        # One by one, so that no run goes ahead on the old state of an earlier one.
-        for run, each in zip(live, batch, strict=True):
-            runs.append(await changes.stamp(ctx, run, each.change, request.uid, latest_version=each.latest_version))
+    # One by one, so that no run goes ahead on the old state of an earlier one.
+    for each in found:
+        run = await changes.stamp(ctx, each.run, each.change, request.uid, latest_version=each.latest_version)
+        runs.append(run)
+        if run.status.revision and (await ctx.history.plan(run)).depends_on_past:
+            await changes.carried_out(ctx, run)
     for run in runs:
         await changes.carried_out(ctx, run)
     return f"{sum(len(each.instances) for each in found)} task instance(s) in {len(found)} run(s) changed."
