@@ -216,6 +216,18 @@ def test_a_question_from_a_function_is_listed_and_answered(team, api):
     instances.update_hitl_detail("inside", "one", "ask", -1, airflow.UpdateHITLDetailPayload(chosen_options=["B"]))
     assert wait(team, "inside", "one")[-1] == {"state": "success"}
     assert instances.get_hitl_detail("inside", "one", "ask", -1).chosen_options == ["B"]
+    team.await_archive(1, "inside")
+    assert [each.chosen_options for each in instances.get_hitl_details("inside", "~").hitl_details] == [["B"]]
+
+
+def test_a_conf_may_be_as_deep_as_anywhere_else(team):
+    team.add("Dag", "deep", tasks=[{"id": "only", "empty": {}}])
+    conf = {"key": json.loads("[" * 99 + "]" * 99)}
+    made = team.http("operator").post("/api/v2/dags/deep/dagRuns", json={"dag_run_id": "r", "conf": conf})
+    assert made.raise_for_status().json()["conf"] == conf
+    assert wait(team, "deep", "r")[-1] == {"state": "success"}
+    refused = team.http("operator").post("/api/v2/dags/deep/dagRuns", json={"conf": {"one more": conf}})
+    assert "limit of 100 deep" in refused.json()["detail"]
 
 
 def test_the_manuals_examples_do_what_it_says(team):

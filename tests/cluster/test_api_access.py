@@ -1,5 +1,7 @@
 """Callers can do what their RBAC allows, and no more."""
 
+from base64 import b64encode
+
 import httpx
 import pytest
 
@@ -128,9 +130,20 @@ def test_a_token_can_stand_in_for_a_password(team, browser):
     assert browser.post(f"{team.url}/auth/token", json=login | {"password": "admin"}).status_code == 401
 
 
+def test_a_batch_of_keys_takes_the_right_of_each(team):
+    key = store_paths(team)[0].partition("key=")[2]
+    batch = {"prefix": key, "rest": ["", "-missing"]}
+    log = team.http("viewer").get("/store/read", params={"key": key}).content
+    found = team.http("viewer").get("/store/read-many", params=batch).json()
+    assert found == {"": b64encode(log).decode(), "-missing": None}
+    team.kubectl("create", "role", "runs", "--verb=list", "--resource=dagruns")
+    team.account("runs", "--role=runs")
+    assert team.http("runs").get("/store/read-many", params=batch).status_code == 403
+
+
 @pytest.mark.parametrize(
     ("conf", "status"),
-    [("NaN", 422), (r'"\ud800"', 422), ("[" * 70 + "]" * 70, 422), ("[" * 500_000, 400), (f'"{"x" * 2**20}"', 413)],
+    [("NaN", 422), (r'"\ud800"', 422), ("[" * 100 + "]" * 100, 422), ("[" * 500_000, 400), (f'"{"x" * 2**20}"', 413)],
     ids=["not a number", "half a letter", "deep", "deeper", "large"],
 )
 def test_a_body_that_kubernetes_could_not_hold_is_refused(team, conf, status):

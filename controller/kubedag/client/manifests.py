@@ -10,10 +10,11 @@ from typing import Any
 
 import yaml
 
+from kubedag.api import limits
+
 _SUFFIXES = (".yaml", ".yml", ".json")
 STANDARD_INPUT = Path("-")
 MOST_BYTES = 64 * 1024 * 1024
-MOST_DEPTH = 100
 # Of what aliases repeat in one document. No object can hold half as much.
 MOST_REPEATED_BYTES = 4 * 1024 * 1024
 
@@ -182,8 +183,8 @@ class _Document:
             node = self._scalar(event, line)
         else:
             node = _Node([] if isinstance(event, yaml.SequenceStartEvent) else {}, line)
-        if depth + node.depth > MOST_DEPTH:
-            raise ManifestError(self._path, line, f"it is nested more than {MOST_DEPTH} deep")
+        if depth + node.depth > limits.NESTING:
+            raise ManifestError(self._path, line, f"it is nested more than {limits.NESTING} deep")
         if isinstance(event, yaml.SequenceStartEvent):
             for position, item in enumerate(self._members(depth)):
                 node.value.append(item.value)

@@ -7,8 +7,9 @@ from fastapi import HTTPException, Request
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from kubedag.api import nesting
+
 LARGEST_BODY = 1024 * 1024
-DEEPEST_BODY = 64
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -55,14 +56,11 @@ async def require_plain_body(request: Request) -> None:
     if not await request.body():
         return
     try:
-        level = [await request.json()]
-        json.dumps(level, allow_nan=False, ensure_ascii=False).encode()
+        body = await request.json()
+        json.dumps(body, allow_nan=False, ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
         raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, f"the body is not valid JSON: {error}") from None
-    for _ in range(DEEPEST_BODY):
-        containers = (
-            each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)
-        )
-        if not (level := [member for container in containers for member in container]):
-            return
-    raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, f"the body is nested more than {DEEPEST_BODY} deep")
+    # The limit is of what a field holds, such as a `conf`, as it is everywhere else.
+    for name, value in body.items() if isinstance(body, dict) else [("the body", body)]:
+        if too_deep := nesting.fault(value):
+            raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, f"{name[:100]}: {too_deep}")
