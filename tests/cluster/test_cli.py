@@ -213,6 +213,8 @@ def test_a_clear_of_many_runs_shows_each_runs_own_tasks(shell):
     shell.run("kubedag backfill create --dag-id daily --from-date 2024-01-01 --to-date 2024-01-09 --wait")
     tasks = shell.json("kubedag tasks clear daily --start-date 2024-01-02 --dry-run")["tasks"]
     assert [task["runId"] for task in tasks] == [f"backfill__2024-01-{day:02}T00:00:00+00:00" for day in range(3, 11)]
+    assert [task["logicalDate"] for task in tasks] == [f"2024-01-{day:02}T00:00:00Z" for day in range(2, 10)]
+    assert "2024-01-09" in shell.run("kubedag tasks clear daily --start-date 2024-01-09 --dry-run").stdout
 
 
 def test_commands_on_objects_work_without_the_server(shell):

@@ -127,11 +127,12 @@ async def _change(session: Session, dag: str, manner: Manner, **fields: Any) -> 
         return 0
     if instances and not (manner.yes and session.json):
         rows = (
-            (each.spec.dag, target.run.status.run_id, progress.label(each), each.status.state)
-            for target in targets
-            for each in target.instances
+            (each.spec.dag, run.run_id, progress.label(each), each.status.state, run.logical_date)
+            for run, changed in ((target.run.status, target.instances) for target in targets)
+            for each in changed
         )
-        print(output.table(("dag", "run", "task", "state"), rows), file=sys.stderr if session.json else None)
+        table = output.table(("dag", "run", "task", "state", "logical date"), rows)
+        print(table, file=sys.stderr if session.json else None)
         sys.stdout.flush()
     extent = f"{output.count(len(instances), 'task instance')} in {output.count(len(targets), 'run')}"
     if manner.dry_run:
@@ -154,4 +155,5 @@ async def _change(session: Session, dag: str, manner: Manner, **fields: Any) -> 
 def _summary(target: Target, instance: TaskInstance) -> Json:
     spec = instance.spec
     where = {"dag": spec.dag, "runId": target.run.status.run_id, "taskId": spec.task_id, "mapIndex": spec.map_index}
-    return where | {"state": instance.status.state}
+    date = target.run.status.model_dump(mode="json", by_alias=True, include={"logical_date"})
+    return where | date | {"state": instance.status.state}
