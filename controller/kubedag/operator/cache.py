@@ -26,21 +26,45 @@ def _version(metadata: Json) -> int:
     return int(metadata["resourceVersion"])
 
 
+class Groups(Generic[T]):
+    """Objects by a key that they share. Those whose key is None are left out."""
+
+    def __init__(self, key_of: Callable[[T], Hashable]) -> None:
+        self._key_of = key_of
+        self._members: dict[Hashable, dict[str, T]] = {}
+
+    def __call__(self, key: Hashable) -> Collection[T]:
+        return self._members.get(key, {}).values()
+
+    def replace(self, old: T | None, new: T | None) -> None:
+        if old and (key := self._key_of(old)) is not None:
+            del self._members[key][old.name]
+            if not self._members[key]:
+                del self._members[key]
+        if new and (key := self._key_of(new)) is not None:
+            self._members.setdefault(key, {})[new.name] = new
+
+
 class Table(Generic[T]):
     """The objects of one kind, by namespace and name, and in groups."""
 
-    def __init__(self, kind: type[T], group_of: Callable[[T], Hashable] = lambda each: each.namespace) -> None:
+    def __init__(
+        self,
+        kind: type[T],
+        group_of: Callable[[T], Hashable] = lambda each: each.namespace,
+        *,
+        worth_slimming: Callable[[T], bool] = lambda _: True,
+    ) -> None:
         self.kind = kind
+        self.group = Groups(group_of)
         # The highest resourceVersion seen.
         self.version = 0
-        self._group_of = group_of
-        self._slim = Slimmer()
+        self._slim, self._worth_slimming = Slimmer(), worth_slimming
         self._objects: dict[Name, T] = {}
-        self._groups: dict[Hashable, dict[str, T]] = {}
         # So that a late answer or event cannot bring a deleted object back.
         self._deleted: TTLCache[str, bool] = TTLCache(200_000, ttl=120)
         # Each is told the old and the new version, of which one may be None.
-        self.listeners: list[Callable[[T | None, T | None], None]] = []
+        self.listeners: list[Callable[[T | None, T | None], None]] = [self.group.replace]
 
     def __len__(self) -> int:
         return len(self._objects)
@@ -56,20 +80,24 @@ class Table(Generic[T]):
     def all(self) -> list[T]:
         return list(self._objects.values())
 
-    def group(self, key: Hashable) -> Collection[T]:
-        return self._groups.get(key, {}).values()
+    def is_news(self, body: Json, *, deleted: bool = False) -> bool:
+        metadata = body["metadata"]
+        old = None if deleted else self.get(metadata.get("namespace", ""), metadata["name"])
+        if old and int(old.metadata.resource_version) >= _version(metadata):
+            return False
+        return metadata["uid"] not in self._deleted
 
     def observe(self, body: Json) -> T | None:
         metadata = body["metadata"]
         old = self.get(metadata.get("namespace", ""), metadata["name"])
-        if metadata["uid"] in self._deleted or (old and int(old.metadata.resource_version) >= _version(metadata)):
+        if not self.is_news(body):
             return old if old and old.uid == metadata["uid"] else None
         try:
             new = self.kind.model_validate(body)
         except ValidationError as error:
             log.warning("cannot read %s %s/%s: %s", self.kind.kind, metadata.get("namespace"), metadata["name"], error)
             return None
-        if not (isinstance(new, Pod) or (isinstance(new, TaskInstance) and new.status.live)):  # few, and soon replaced
+        if self._worth_slimming(new):
             self._slim(new)
         if old and old.uid != new.uid:
             self.forget(old)
@@ -98,18 +126,13 @@ class Table(Generic[T]):
     def _replace(self, old: T | None, new: T | None) -> None:
         if old:
             del self._objects[old.namespace, old.name]
-            group = self._groups[key := self._group_of(old)]
-            del group[old.name]
-            if not group:
-                del self._groups[key]
         if new:
             self._objects[new.namespace, new.name] = new
-            self._groups.setdefault(self._group_of(new), {})[new.name] = new
         for listener in self.listeners:
             listener(old, new)
 
 
-def _by_dag(each: DagRun | Backfill | Request) -> Name:
+def by_dag(each: DagRun | TaskInstance | Backfill | Request) -> Name:
     return each.namespace, each.spec.dag
 
 
@@ -121,32 +144,25 @@ def _by_run(each: TaskInstance | Callback) -> str | None:
 class Cache:
     def __init__(self) -> None:
         self.dags = Table(Dag)
-        self.runs = Table(DagRun, _by_dag)
-        self.instances = Table(TaskInstance, _by_run)
+        self.runs = Table(DagRun, by_dag)
+        # Pods and live instances are few, and soon replaced.
+        self.instances = Table(TaskInstance, _by_run, worth_slimming=lambda each: not each.status.live)
         self.callbacks = Table(Callback, _by_run)
-        self.backfills = Table(Backfill, _by_dag)
-        self.requests = Table(Request, _by_dag)
+        self.backfills = Table(Backfill, by_dag)
+        self.requests = Table(Request, by_dag)
         self.answers = Table(Answer)
         self.pools = Table(Pool)
-        self.pods = Table(Pod, lambda pod: pod.spec.node_name)
+        self.pods = Table(Pod, lambda pod: pod.spec.node_name, worth_slimming=lambda _: False)
         self.nodes = Table(Node)
         self.tables: dict[type[Object], Table[Any]] = {table.kind: table for table in vars(self).values()}
         # Listed namespaces that the controller may not read for now. What the cache says of them is not acted on.
         self.unreadable: set[str] = set()
-        self._past_runs: dict[Hashable, dict[str, DagRun]] = {}
-        self.runs.listeners.append(self._on_run)
-
-    def _on_run(self, old: DagRun | None, new: DagRun | None) -> None:
-        if old and old.has_past:
-            del self._past_runs[_by_dag(old)][old.name]
-            if not self._past_runs[_by_dag(old)]:
-                del self._past_runs[_by_dag(old)]
-        if new and new.has_past:
-            self._past_runs.setdefault(_by_dag(new), {})[new.name] = new
+        self._past_runs: Groups[DagRun] = Groups(lambda run: by_dag(run) if run.has_past else None)
+        self.runs.listeners.append(self._past_runs.replace)
 
     def runs_with_past(self, namespace: str, dag: str) -> Collection[DagRun]:
         """Few, where thousands may be queued."""
-        return self._past_runs.get((namespace, dag), {}).values()
+        return self._past_runs((namespace, dag))
 
     def table(self, kind: type[T]) -> Table[T]:
         return self.tables[kind]

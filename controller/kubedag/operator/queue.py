@@ -6,10 +6,15 @@ from collections.abc import Awaitable, Callable, Hashable
 from datetime import datetime
 from typing import NamedTuple
 
+from kubedag.api.backfill import Backfill
 from kubedag.api.base import Object
+from kubedag.api.dagrun import DagRun
+from kubedag.api.request import Request
+from kubedag.api.taskinstance import Callback, TaskInstance
 from kubedag.operator.cluster import Outdated
 
 Clock = Callable[[], datetime]
+_OfADag = TaskInstance | DagRun | Callback | Backfill | Request
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.1, 15.0
 # The event loop's clock and the wall clock drift apart, and only one of them runs while a machine sleeps.
 _LONGEST_SLEEP = 3600.0
@@ -26,8 +31,8 @@ class Key(NamedTuple):
 
     @classmethod
     def of(cls, each: Object) -> "Key":
-        dag = getattr(getattr(each, "spec", None), "dag", None)
-        return cls(type(each), each.namespace, each.name, (each.namespace, dag or each.kind))
+        metadata, lane = each.metadata, each.spec.dag if isinstance(each, _OfADag) else each.kind
+        return cls(type(each), metadata.namespace, metadata.name, (metadata.namespace, lane))
 
 
 class WorkQueue:

@@ -150,6 +150,8 @@ class Watcher:
             except Exception as error:
                 log.warning("the watches start again after %r", error)
             finally:
+                # When one of kopf's watchers fails, it leaves the others running.
+                tasks += [task for task in asyncio.all_tasks() if task.get_name().startswith("watcher for ")]
                 for task in tasks:
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
@@ -181,7 +183,10 @@ class Watcher:
         kopf.on.login(registry=registry)(login)
         for kind, table in self._cache.tables.items():
             group, _, version = kind.api_version.rpartition("/")
-            kopf.on.event(group, version, kind.plural, id=kind.plural, registry=registry)(self._handler(table))
+            on_event = kopf.on.event(
+                group, version, kind.plural, id=kind.plural, when=self._filter(table), registry=registry
+            )
+            on_event(self._handler(table))
         tasks = await kopf.spawn_tasks(
             insights=insights,
             memories=_NoMemories(),
@@ -193,13 +198,20 @@ class Watcher:
         )
         return list(tasks)
 
-    def _handler(self, table: Table[Any]) -> Any:
-        async def record(event: kopf.RawEvent, **_: Any) -> None:
-            body = cast(Json, event["object"])
-            if self._is_ours(body):
-                (table.observe_deletion if event["type"] == "DELETED" else table.observe)(body)
+    def _filter(self, table: Table[Any]) -> Any:
+        """Most events are echoes of the controller's own writes, and a handler's call costs kopf more than this."""
+
+        def has_news(event: kopf.RawEvent, **_: Any) -> bool:
             if event["type"] is None:
                 self._relisted[table.kind].set()
+            body = cast(Json, event["object"])
+            return table.is_news(body, deleted=event["type"] == "DELETED") and self._is_ours(body)
+
+        return has_news
+
+    def _handler(self, table: Table[Any]) -> Any:
+        async def record(event: kopf.RawEvent, **_: Any) -> None:
+            (table.observe_deletion if event["type"] == "DELETED" else table.observe)(cast(Json, event["object"]))
 
         return record
 

@@ -122,6 +122,7 @@ async def watch(server, monkeypatch):
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
     await api.close()
+    assert not [task for task in asyncio.all_tasks() if "kopf" in task.get_coro().cr_code.co_filename]
 
 
 @pytest.mark.parametrize("code", [401, 403, 404, 410, 429, 500])
