@@ -7,7 +7,7 @@ from datetime import timedelta
 from http import HTTPStatus
 
 from kubedag.api import limits, names
-from kubedag.api.builtin import Event, Pod
+from kubedag.api.builtin import Pod
 from kubedag.api.states import State
 from kubedag.api.taskinstance import Tried
 from kubedag.api.tries import PodRecord, TryStatus
@@ -155,17 +155,11 @@ async def _advance(ctx: Context, job: Job, attempt: pod_health.Attempt, pod: Pod
 
 
 async def _warning_about(ctx: Context, job: Job, pod: Pod) -> tuple[str, str] | None:
-    """A volume that cannot be mounted or a sandbox that cannot be made shows only in the pod's Events."""
     waited = ctx.now() - (job.status.queued_at or ctx.now())
     if pod.started or pod.spec.node_name is None:
         return None
     ctx.wake_at(job.subject, ctx.now() + min(max(waited / 2, _SLOW_START), 6 * _SLOW_START))
-    if waited < _SLOW_START:
-        return None
-    listed = ctx.cluster.api.list(Event, pod.namespace, fields=f"involvedObject.uid={pod.uid},type=Warning")
-    warnings = [Event.model_validate(body) async for body in listed]
-    newest = max(warnings, key=lambda event: int(event.metadata.resource_version), default=None)
-    return (newest.reason, newest.message) if newest else None
+    return None if waited < _SLOW_START else await ctx.pod_warnings.about(pod)
 
 
 async def mark_started(ctx: Context, job: Job) -> None:

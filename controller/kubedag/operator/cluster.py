@@ -3,14 +3,17 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
+from cachetools import LRUCache
+
 from kubedag.api.base import Json, Model, Object
 from kubedag.api.builtin import ControllerRevision
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.api.tries import TryStatus
+from kubedag.concurrency import Locks
 from kubedag.kube import Api, ApiError
-from kubedag.operator.cache import Cache
+from kubedag.operator.cache import Cache, by_dag
 from kubedag.operator.pacing import Pacing
 
 T = TypeVar("T", bound=Object)
@@ -27,6 +30,9 @@ class Cluster:
         self.api = api
         self._cache = cache
         self._pacing = Pacing()
+        # For Dags that were lately read afresh, by UID: the version of the runs at that time.
+        self._dags_read: LRUCache[str, int] = LRUCache(1000)
+        self._reading_dag: Locks[str] = Locks()
 
     async def create(self, kind: type[T], body: Json) -> T:
         """Gives the object of that name, whether this call made it or it was there."""
@@ -47,9 +53,9 @@ class Cluster:
             return target
         if isinstance(target, TaskInstance) and isinstance(status, TryStatus) and not target.status.live:
             if status.live:
-                self._pacing.note_pod((target.namespace, target.spec.dag))
+                self._pacing.note_pod(by_dag(target))
             else:
-                await self._pacing.give_way((target.namespace, target.spec.dag))
+                await self._pacing.give_way(by_dag(target))
         try:
             return self._taken_in(type(target), await self.api.replace_status(target, status.to_json()))
         except ApiError as error:
@@ -64,7 +70,7 @@ class Cluster:
     async def delete(self, target: Object) -> None:
         """For objects that go at once. A pod is deleted through `api`, and stays until its containers have stopped."""
         if isinstance(target, TaskInstance):
-            await self._pacing.give_way((target.namespace, target.spec.dag))
+            await self._pacing.give_way(by_dag(target))
         await self.api.delete(target)
         self._cache.table(type(target)).forget(target)
 
@@ -76,6 +82,16 @@ class Cluster:
         if body is None and known:
             table.forget(known)
         return table.observe(body) if body else None
+
+    async def refresh_for(self, dag: Dag, run: DagRun) -> None:
+        """The Dag may have been applied just before the run, and the two watches keep no order between them.
+
+        One read serves all the runs that were there before it."""
+        async with self._reading_dag(dag.uid):
+            if self._dags_read.get(dag.uid, 0) < int(run.metadata.resource_version):
+                version = self._cache.runs.version
+                await self.refresh(Dag, dag.namespace, dag.name)
+                self._dags_read[dag.uid] = version
 
     def _taken_in(self, kind: type[T], body: Json) -> T:
         latest = self._cache.table(kind).observe(body)

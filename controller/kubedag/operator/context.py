@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 
-from cachetools import LRUCache, TTLCache
+from cachetools import TTLCache
 
 from kubedag.api.base import Object
 from kubedag.api.taskinstance import TaskInstance
@@ -19,6 +19,7 @@ from kubedag.operator.cluster import Cluster
 from kubedag.operator.events import Events
 from kubedag.operator.heartbeats import Heartbeats
 from kubedag.operator.pod_logs import PodLogs
+from kubedag.operator.pod_warnings import PodWarnings
 from kubedag.operator.queue import Clock, Key, WorkQueue
 from kubedag.operator.revisions import Revisions
 from kubedag.operator.settings import Settings
@@ -56,6 +57,7 @@ class Context:
         self.revisions = Revisions(api, self.cache, self.history)
         self.heartbeats = Heartbeats(clock)
         self.sightings = Sightings(self.cache, self.cluster, clock)
+        self.pod_warnings = PodWarnings(api, clock)
         self.slots = Slots(self.cache, settings.max_task_pods, self._enqueue, partial(self._enqueue, urgent=True))
         self.views = Views(self.cache, self.history, self.wake)
         self.subscriptions = Subscriptions(self.cache, self._enqueue)
@@ -66,9 +68,6 @@ class Context:
         self.cache.runs.listeners.append(self.run_lines.observe)
         # The runs whose objects the controller is removing, by UID, with how many objects that is.
         self.retiring: dict[str, int] = {}
-        # For Dags that were lately read afresh, by UID: the version of the runs at that time.
-        self.dags_read: LRUCache[str, int] = LRUCache(1000)
-        self.reading_dag: Locks[str] = Locks()
         # Keys that this controller has lately made up for runs, which therefore have no past in the store.
         self.new_keys: TTLCache[str, bool] = TTLCache(10_000, ttl=3600)
 

@@ -5,28 +5,30 @@ from collections.abc import Hashable
 
 from cachetools import LRUCache
 
+from kubedag.operator.token_buckets import TokenBuckets
+
 # While it gives way, a Dag may make so many writes at once, and then so many a second.
 BURST, PER_SECOND = 200, 80
 # How long after a Dag has asked for a pod the others still give way to it.
 URGENT_SECONDS = 1.0
 
 
+def _seconds() -> float:
+    return asyncio.get_running_loop().time()
+
+
 class Pacing:
     def __init__(self) -> None:
-        # When each Dag will have its whole burst again.
-        self._rested_at: LRUCache[Hashable, float] = LRUCache(1000)
+        self._buckets = TokenBuckets(PER_SECOND, BURST, _seconds)
         # The two Dags that last asked for a pod, and when. One of them is always another Dag's.
         self._urgent: LRUCache[Hashable, float] = LRUCache(2)
 
     def note_pod(self, dag: Hashable) -> None:
-        self._urgent[dag] = asyncio.get_running_loop().time()
+        self._urgent[dag] = _seconds()
 
     async def give_way(self, dag: Hashable) -> None:
         """Comes before each write that no pod waits for. It costs nothing unless another Dag is starting pods."""
-        now = asyncio.get_running_loop().time()
-        rested_at = max(self._rested_at.get(dag, now), now) + 1 / PER_SECOND
-        if not any(other != dag and now - at < URGENT_SECONDS for other, at in self._urgent.items()):
-            rested_at = min(rested_at, now + BURST / PER_SECOND)
-        self._rested_at[dag] = rested_at
-        if (wait := rested_at - now - BURST / PER_SECOND) > 0.001:
+        now = _seconds()
+        wanted = any(other != dag and now - at < URGENT_SECONDS for other, at in self._urgent.items())
+        if (wait := self._buckets.take(dag, on_credit=wanted)) and wanted:
             await asyncio.sleep(wait)

@@ -87,7 +87,7 @@ async def _adopt(ctx: Context, run: DagRun, dag: Dag) -> None:
 async def _accept(ctx: Context, run: DagRun, dag: Dag | None) -> None:
     ctx.subscriptions.add(run, dag_topic(run.namespace, run.spec.dag))
     if dag and run.run_type is RunType.MANUAL:
-        await _catch_up(ctx, dag, run)
+        await ctx.cluster.refresh_for(dag, run)
         dag = ctx.cache.dag_of(run)
     if dag is None:
         message = f"There is no Dag named {run.spec.dag!r} in this namespace. The run starts once there is."
@@ -106,17 +106,6 @@ async def _accept(ctx: Context, run: DagRun, dag: Dag | None) -> None:
     if status.end_date:
         return await _write(ctx, run, status)
     return await _admit(ctx, run, dag, status.but(revision=await ctx.revisions.pin(dag)))
-
-
-async def _catch_up(ctx: Context, dag: Dag, run: DagRun) -> None:
-    """The Dag may have been applied just before the run, and the two watches keep no order between them.
-
-    One read serves all the runs that were there before it."""
-    async with ctx.reading_dag(dag.uid):
-        if ctx.dags_read.get(dag.uid, 0) < int(run.metadata.resource_version):
-            version = ctx.cache.runs.version
-            await ctx.cluster.refresh(Dag, dag.namespace, dag.name)
-            ctx.dags_read[dag.uid] = version
 
 
 async def _twin(ctx: Context, run: DagRun, run_id: str) -> DagRun | None:

@@ -1,0 +1,24 @@
+"""A rate and a burst for each of many callers."""
+
+from collections.abc import Callable, Hashable
+
+from cachetools import TLRUCache
+
+_ROUNDING_SECONDS = 0.001
+
+
+class TokenBuckets:
+    """Each bucket is kept as the moment at which it is full again, and only until then."""
+
+    def __init__(self, per_second: int, burst: int, seconds: Callable[[], float]) -> None:
+        self._per_second, self._burst, self._seconds = per_second, burst, seconds
+        self._full_at: TLRUCache[Hashable, float] = TLRUCache(100_000, lambda _, full_at, __: full_at, seconds)
+
+    def take(self, caller: Hashable, *, on_credit: bool = False) -> float:
+        """Gives the seconds until there is a token. One that is not there yet is taken only on credit."""
+        now = self._seconds()
+        full_at = self._full_at.get(caller, now) + 1 / self._per_second
+        wait = full_at - now - self._burst / self._per_second
+        if on_credit or wait < _ROUNDING_SECONDS:
+            self._full_at[caller] = full_at
+        return 0 if wait < _ROUNDING_SECONDS else wait
