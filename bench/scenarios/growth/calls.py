@@ -58,8 +58,7 @@ def _open_backfills(n: Site) -> Iterator[Call]:
     _await_instances(n, "slow", "deferred", n.questions)
     yield "kubedag backfill pause cli", "is paused", 1
     yield "kubedag backfill unpause cli", "is unpaused", 1
-    failed = "until /api/v2/dags/slow/dagRuns?state=failed&limit=0"
-    yield f"kubedag backfill cancel cli{THEN}{failed}", f'"total_entries":{n.questions}}}', 1
+    yield f"kubedag backfill cancel cli{THEN}until /ui/dags/slow/backfills", f'"failed":{n.questions},', 1
     body = f'{{"dag_id": "slow", "from_date": "2021-01-01", "to_date": "{n.last_day(2021)}", "max_active_runs": 1}}'
     yield f"POST /api/v2/backfills {body}", '"is_paused":false', 1
     backfill = f"/api/v2/backfills/{n.last_answer['id']}"

@@ -52,7 +52,7 @@ async def each_run(
             for pair in sorted(await client.history.index(dag.namespace, dag.name), key=lambda pair: pair[0]):
                 for run in await client.history.load(dag.namespace, dag.name, [pair] if where(pair[0]) else []):
                     yield dag, run
-        elif len(dags) == 1:
+        elif not client.reads_many_dags:
             yield dag, await client.run(dag, dag_run_id)
         elif found := await client.history.find(dag.namespace, dag.name, dag_run_id):
             yield dag, found

@@ -156,7 +156,7 @@ async def get_task_instances(
         return bool(query.matching([entry], only={"logical_date"}))
 
     page: Page[TaskInstanceResponse] = Page(query)
-    async for dag, run in each_run(client, dags, dag_run_id, dated):
+    async for dag, run in each_run(client, query.matching(dags, only={"dag_id"}), dag_run_id, dated):
         describer = await Describer.of(client, dag, run)
         page.add(map(describer.instance, await client.instances(run, query.task_id)))
     return TaskInstanceCollectionResponse(task_instances=page.items, total_entries=page.total)
