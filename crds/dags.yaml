@@ -1231,6 +1231,10 @@ spec:
                           minimum: 0
                           pattern: ^\s*(?:[0-9]{1,20}(?:\.[0-9]{1,20})?\s*|(?:[0-9]{1,20}(?:\.[0-9]{1,20})? ?(?:[mM][sS]|[smhdwSHDW])\s*)+)$
                           x-kubernetes-preserve-unknown-fields: true
+                        skipOnReject:
+                          description: 'Whether rejecting an approval skips what follows. If false, Reject is an option like
+                            any other. Default: true.'
+                          type: boolean
                         failOnReject:
                           description: 'Whether rejecting an approval fails the task. Default: false.'
                           type: boolean

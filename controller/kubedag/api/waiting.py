@@ -87,6 +87,8 @@ class Input(Spec):
     """The options that are chosen when `timeout` passes."""
     timeout: Duration | None = None
     """How long to wait. Then `defaults` answer, and without them the task fails."""
+    skip_on_reject: bool = True
+    """Whether rejecting an approval skips what follows. If false, Reject is an option like any other."""
     fail_on_reject: bool = False
     """Whether rejecting an approval fails the task."""
     branches: dict[str, str] = {}

@@ -16,7 +16,7 @@ def choice(plan: Plan, task: Task, result: Any) -> tuple[str, ...] | None:
     if task.input:
         chosen = result["chosen_options"]
         if not task.branch:
-            return () if task.input.is_rejection(chosen) else None
+            return () if task.input.skip_on_reject and task.input.is_rejection(chosen) else None
         result = [task.input.branches.get(option, option) for option in chosen]
     if not task.branch:
         return None if result else ()

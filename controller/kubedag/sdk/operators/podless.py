@@ -206,7 +206,8 @@ class HITLOperator(BaseOperator):
     }
 
     def _question(self) -> dict[str, Any]:
-        return {}
+        # In a manifest the options alone make an approval. In Airflow only ApprovalOperator is one.
+        return {"skipOnReject": False} if "reject" in (str(each).casefold() for each in listed(self.options)) else {}
 
     def as_plain_task(self) -> dict[str, Any]:
         question = {
@@ -252,4 +253,4 @@ class HITLEntryOperator(HITLOperator):
     options: list[str] = ["OK"]  # noqa: RUF012
 
     def _question(self) -> dict[str, Any]:
-        return {"defaults": ["OK"]} if self.options == ["OK"] else {}
+        return {"defaults": ["OK"]} if self.options == ["OK"] else super()._question()
