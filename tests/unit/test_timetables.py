@@ -185,3 +185,37 @@ def test_any_cron_text_gives_runs_or_a_value_error(day_fields, odd, early):
         assert start < end <= now
         return
     assert refusal.startswith("schedule: ")
+
+
+@pytest.mark.parametrize(
+    ("schedule", "zone", "previous", "date"),
+    [
+        ("0 0 * * 1-5", "UTC", "2024-03-01", "2024-03-04"),
+        ("0 0 * * 1-5", "Asia/Seoul", "2024-03-07", "2024-03-08"),
+        ("0 9,17 * * *", "UTC", "2024-03-03 17:00", "2024-03-04 09:00"),
+        ("@monthly", "UTC", "2024-02-01", "2024-03-01"),
+        ("@quarterly", "Asia/Seoul", "2024-04-01", "2024-07-01"),
+        ("@daily", "Europe/Paris", "2024-03-30", "2024-03-31"),
+        ("@weekly", "UTC", "2024-02-25", "2024-03-03"),
+        ("@hourly", "Europe/Paris", "2024-10-26T23:00Z", "2024-10-27T00:00Z"),
+        ("30d", "UTC", "2024-03-02", "2024-04-01"),
+    ],
+)
+def test_the_previous_date_of_a_scheduled_run_is_the_tick_before(schedule, zone, previous, date):
+    table, date = timetable(schedule, timezone=zone), at(date, zone)
+    (run,) = table.between(date, date, at("2030-01-01"))
+    assert table.previous_date(run.logical_date, run.data_interval) == at(previous, zone)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "fields", "previous"),
+    [
+        ("@daily", {}, "2024-03-04 06:00"),
+        ("@monthly", {}, "2024-02-05 06:00"),
+        ("@daily", {"timetable": "trigger", "interval": "2d"}, "2024-03-03 06:00"),
+        (None, {}, "2024-03-05 06:00"),
+    ],
+)
+def test_the_previous_date_of_a_manual_run_is_one_interval_earlier(schedule, fields, previous):
+    table = timetable(schedule, **fields)
+    assert table.previous_date(NOW, table.manual_interval(NOW)) == at(previous)

@@ -84,6 +84,10 @@ class Timetable:
         """Whether no later interval has ended yet."""
         return True
 
+    def previous_date(self, logical_date: datetime, interval: DataInterval) -> datetime:
+        """The tick before a run whose interval begins at its logical date. For any other, one interval earlier."""
+        return logical_date - (interval.end - interval.start)
+
     def _run_at(self, tick: datetime) -> RunInfo:
         return _run(tick, tick)
 
@@ -147,6 +151,11 @@ class DataIntervals(Periodic):
     def manual_interval(self, logical_date: datetime) -> DataInterval:
         end = self.cadence.floor(checked(logical_date), origin=logical_date)
         return DataInterval(start=self.cadence.before(end), end=end)
+
+    def previous_date(self, logical_date: datetime, interval: DataInterval) -> datetime:
+        if interval.start == logical_date < interval.end:
+            return self.cadence.before(logical_date)
+        return super().previous_date(logical_date, interval)
 
     def _run_from(self, start: datetime, now: datetime) -> RunInfo | None:
         if not self.catchup:

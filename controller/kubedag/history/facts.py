@@ -57,6 +57,7 @@ async def facts(
             "run_after": (run.status.run_after or now).isoformat(),
             "conf": run.conf,
         },
+        "previous_date": plan.timetable.previous_date(run.logical_date, _interval(run)).isoformat(),
         "previous_success": _dates(previous) if previous else None,
         "notice": notice.model_dump(mode="json", exclude={"serial"}) if notice else None,
         "files": plan.spec.files,
@@ -76,9 +77,12 @@ async def _span(history: History, run: DagRun, callback: Callback) -> tuple[date
     )
 
 
+def _interval(run: DagRun) -> DataInterval:
+    return run.status.data_interval or DataInterval(start=run.logical_date, end=run.logical_date)
+
+
 def _dates(run: DagRun) -> RunDates:
-    status = run.status
-    interval = status.data_interval or DataInterval(start=run.logical_date, end=run.logical_date)
+    status, interval = run.status, _interval(run)
     return {
         "logical_date": run.logical_date.isoformat(),
         "data_interval_start": interval.start.isoformat(),

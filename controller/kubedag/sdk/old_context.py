@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import timedelta
 from functools import partial
 
-from kubedag.worker.context_values import DATE_FORMATS
+from kubedag.worker.context_values import DATE_FORMATS, moment_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,16 +16,7 @@ if TYPE_CHECKING:
 
 
 def _previous(context: Context) -> Any:
-    """One data interval before the logical date. Cron's days and months are those of the calendar in its zone."""
-    zone, schedule = context.facts["timezone"], context["dag"].schedule
-    date, start, end = (
-        context[name].in_tz(zone) for name in ("logical_date", "data_interval_start", "data_interval_end")
-    )
-    days = end.toordinal() - start.toordinal()
-    if not (isinstance(getattr(schedule, "schedule", schedule), str) and days and start.time() == end.time()):
-        return context["logical_date"].subtract(seconds=end.timestamp() - start.timestamp())
-    months = 12 * (end.year - start.year) + end.month - start.month
-    return (date.subtract(months=months) if start.day == end.day else date.subtract(days=days)).in_tz("UTC")
+    return moment_in(context.facts, "previous_date")
 
 
 def _written(form: str, moment: Callable[[Context], Any], context: Context) -> str:

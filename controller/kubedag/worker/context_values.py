@@ -43,7 +43,7 @@ def _utc(text: str) -> datetime:
     return datetime.fromisoformat(text.replace("Z", "+00:00")).astimezone(timezone.utc)
 
 
-def _moment(dates: Mapping[str, Any] | None, name: str) -> Any:
+def moment_in(dates: Mapping[str, Any] | None, name: str) -> Any:
     if not dates or not dates[name]:
         return None
     import pendulum
@@ -83,7 +83,7 @@ class DagRun:
     def __getattr__(self, name: str) -> Any:
         if name not in ("logical_date", "run_after", "start_date", "end_date", *_INTERVAL):
             raise AttributeError(f"dag_run has no attribute {name!r}")
-        return _moment(self._run, name)
+        return moment_in(self._run, name)
 
     def __repr__(self) -> str:
         return f"<DagRun: {self.dag_id} {self.run_id}>"
@@ -96,9 +96,9 @@ class TaskInstance:
         self.map_index, self.try_number, self.max_tries = facts["map_index"], facts["try_number"], facts["max_tries"]
         self.task, self.state = task, facts["state"]
 
-    start_date = property(lambda self: _moment(self._facts, "start_date"))
-    end_date = property(lambda self: _moment(self._facts, "end_date"))
-    logical_date = execution_date = property(lambda self: _moment(self._facts["run"], "logical_date"))
+    start_date = property(lambda self: moment_in(self._facts, "start_date"))
+    end_date = property(lambda self: moment_in(self._facts, "end_date"))
+    logical_date = execution_date = property(lambda self: moment_in(self._facts["run"], "logical_date"))
 
     @property
     def duration(self) -> float | None:
@@ -165,9 +165,9 @@ class _Try:
 
 _VALUES: dict[str, Callable[..., Any]] = {
     **{name: lambda this, write=write: write(this.date) for name, write in DATE_FORMATS.items()},
-    **{name: lambda this, name=name: _moment(this.run, name) for name in ("logical_date", *_INTERVAL)},
+    **{name: lambda this, name=name: moment_in(this.run, name) for name in ("logical_date", *_INTERVAL)},
     **{
-        f"prev_{name}_success": lambda this, name=name: _moment(this.facts["previous_success"], name)
+        f"prev_{name}_success": lambda this, name=name: moment_in(this.facts["previous_success"], name)
         for name in ("start_date", "end_date", *_INTERVAL)
     },
     "local_ds": lambda this: this.date.astimezone(_zone(this.facts)).strftime("%Y-%m-%d"),

@@ -108,6 +108,8 @@ class Facts(TypedDict):
     # A mapped task's arguments, as XCom JSON.
     item: dict[str, Any]
     run: Run
+    # Airflow 2's `prev_execution_date`.
+    previous_date: str
     previous_success: RunDates | None
     # For a callback: `event`, `reason`, `cause`, `message` and `exception`.
     notice: dict[str, Any] | None

@@ -1,11 +1,9 @@
 """Corners where a task would quietly do something other than it does in Airflow."""
 
 import pendulum
-import pytest
 import time_machine
 
-from kubedag.sdk import DAG, BranchDayOfWeekOperator, Context, DayOfWeekSensor
-from kubedag.sdk.old_context import OLD_VALUES
+from kubedag.sdk import DAG, BranchDayOfWeekOperator, DayOfWeekSensor
 from tests.unit.sdk.test_running import printed
 
 
@@ -45,21 +43,22 @@ def test_a_branch_goes_by_the_day_in_the_dags_zone_and_a_sensor_by_utc():
         assert (branch.choose_branch({"dag": dag}), sensor.poke({"dag": dag})) == ("yes", True)
 
 
-@pytest.mark.parametrize(
-    ("schedule", "zone", "previous", "start", "end"),
-    [
-        ("@monthly", "UTC", "2024-02-01", "2024-03-01", "2024-04-01"),
-        ("@quarterly", "Asia/Seoul", "2024-04-01", "2024-07-01", "2024-10-01"),
-        ("@daily", "Europe/Paris", "2024-03-30", "2024-03-31", "2024-04-01"),
-        ("@weekly", "UTC", "2024-02-25", "2024-03-03", "2024-03-10"),
-        ("@hourly", "Europe/Paris", "2024-10-26T23:00Z", "2024-10-27T00:00Z", "2024-10-27T01:00Z"),
-        (pendulum.duration(days=30), "UTC", "2024-03-02", "2024-04-01", "2024-05-01"),
-    ],
-)
-def test_the_previous_date_is_one_interval_earlier_by_the_calendar(schedule, zone, previous, start, end):
-    previous, start, end = (pendulum.parse(day, tz=zone).in_tz("UTC") for day in (previous, start, end))
-    context = Context({"timezone": zone}, None, {})
-    context.update(
-        dag=DAG("d", schedule=schedule), logical_date=start, data_interval_start=start, data_interval_end=end
-    )
-    assert OLD_VALUES["prev_execution_date"](context).isoformat() == previous.isoformat()
+def test_a_function_is_told_the_previous_date(ran):
+    source = """
+        @task
+        def show(prev_ds, prev_execution_date): print("=", prev_ds, prev_execution_date.add(hours=1).isoformat())
+        with DAG("d", schedule="0 0 * * 1-5"): show()
+    """
+    assert printed(ran(source, "--logical-date", "2024-03-04"), "show") == ["2024-03-01 2024-03-01T01:00:00+00:00"]
+
+
+def test_reject_skips_what_follows_only_in_an_approval_operator(ran):
+    source = """
+        with DAG("d"):
+            rejected = {"subject": "Go?", "defaults": "Reject"}
+            for name, kind in {"plain": HITLOperator, "entry": HITLEntryOperator}.items():
+                kind(task_id=name, options=["Approve", "Reject"], **rejected) >> EmptyOperator(task_id=f"after_{name}")
+            ApprovalOperator(task_id="approval", **rejected) >> EmptyOperator(task_id="after_approval")
+    """
+    states = ran(source).states
+    assert [states[f"after_{name}"] for name in ("plain", "entry", "approval")] == ["success", "success", "skipped"]

@@ -52,6 +52,7 @@ def facts(*, conf=None, run=None, **changes):
             "conf": conf or {},
             **(run or {}),
         },
+        "previous_date": DAY,
         "previous_success": None,
         "notice": None,
         "files": {},
