@@ -61,6 +61,11 @@ spec:
                 description: The values that were asked for.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              attemptStart:
+                description: 'Which question it answers: the TaskInstance''s `status.attemptStart` while that was open. The
+                  Answer is refused if the task has gone on to another. By default it answers whichever is open.'
+                format: date-time
+                type: string
             required:
             - dagRun
             - taskId

@@ -225,7 +225,7 @@ spec:
                 description: 'Whether the latest pod is still meant to run the task. Default: false.'
                 type: boolean
               attemptStart:
-                description: When the task began in the latest pod.
+                description: When the task began in the latest pod, or began to wait without one.
                 format: date-time
                 type: string
               nextTryAt:

@@ -120,11 +120,12 @@ def test_a_function_asks_twice_in_one_try_and_holds_no_pod_meanwhile(space, appl
     """)
     run = space.trigger()
     answer = partial(space.ask, "Answer", dagRun=run.name, taskId="refund")
-    run.until("refund", state="awaiting_input", message="It waits for an answer to: How?")
+    first = run.until("refund", state="awaiting_input", message="It waits for an answer to: How?")
     eventually(lambda: not run.pods())
     assert "'sum'" in answer(options=["Cash"], params={"sum": "much"})["message"]
-    assert answer(options=["Cash"], params={"sum": 7})["state"] == "done"
+    assert answer(options=["Cash"], params={"sum": 7}, attemptStart=first["attemptStart"])["state"] == "done"
     run.until("refund", state="awaiting_input", message="It waits for an answer to: 7, really?")
+    assert "no longer open" in answer(options=["Approve"], attemptStart=first["attemptStart"])["message"]
     assert answer(options=["Reject"])["state"] == "done"
 
     assert run.finish("success").result("refund") == ["Cash", "Reject"]

@@ -196,6 +196,7 @@ def test_tasks_are_answered_by_an_operator_and_not_by_a_viewer(team, page):
     answer = run.finish("success").result("ship")
     assert answer == {"chosen_options": ["Sea"], "params_input": {"boxes": 3, "insured": None}}
     assert sorted(each["status"]["state"] for each in team.list("answers")) == ["done", "done", "refused"]
+    assert len({each["spec"]["attemptStart"] for each in team.list("answers")}) == 2
 
 
 def test_a_user_of_one_namespace_sees_nothing_of_another(team, page):

@@ -93,6 +93,9 @@ class AnswerSpec(Spec):
     """The chosen options. May be left out where there is only one."""
     params: Bounded = {}
     """The values that were asked for."""
+    attempt_start: datetime | None = None
+    """Which question it answers: the TaskInstance's `status.attemptStart` while that was open. The Answer is refused
+    if the task has gone on to another. By default it answers whichever is open."""
 
 
 class Answer(Resource):

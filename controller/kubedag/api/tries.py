@@ -143,7 +143,7 @@ class TryStatus(Outcome):
     live: bool = False
     """Whether the latest pod is still meant to run the task."""
     attempt_start: datetime | None = None
-    """When the task began in the latest pod."""
+    """When the task began in the latest pod, or began to wait without one."""
     next_try_at: datetime | None = None
     """When it runs again."""
     used: Budgets = Budgets()

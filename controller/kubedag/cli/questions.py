@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 
 from kubedag.api.base import Json
-from kubedag.api.request import Answer
+from kubedag.api.request import Answer, AnswerSpec
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.api.waiting import Input
 from kubedag.cli import output
@@ -31,9 +31,16 @@ async def ask(instance: TaskInstance, question: Input) -> Json:
         except ValueError as error:
             output.note(f"error: {error}")
     spec = instance.spec
-    answer = {"dagRun": spec.dag_run, "taskId": spec.task_id, "mapIndex": spec.map_index}
+    answer = AnswerSpec(
+        dag_run=spec.dag_run,
+        task_id=spec.task_id,
+        map_index=spec.map_index,
+        options=options,
+        params=values,
+        attempt_start=instance.status.attempt_start,
+    )
     name = f"{instance.name}-{instance.metadata.resource_version}"  # one try may ask several times
-    return Answer.manifest(instance.namespace, name, spec=answer | {"options": options, "params": values})
+    return Answer.manifest(instance.namespace, name, spec=answer.to_json())
 
 
 async def _prompt(question: str, default: str) -> str:

@@ -140,6 +140,7 @@ class Client(Reader):
         options: list[str] | None = None,
         values: Json | None = None,
         timeout: float = ACKNOWLEDGEMENT_SECONDS,
+        attempt_start: datetime | None = None,
     ) -> Answer:
         task, state = instance.spec, instance.status.state
         if state is not State.AWAITING_INPUT:
@@ -150,6 +151,7 @@ class Client(Reader):
             map_index=task.map_index,
             options=options or [],
             params=values or {},
+            attempt_start=attempt_start,
         )
         return await self._acknowledged(
             await self._submit(Answer, task.dag, _new_name(task.dag, "answer"), spec), timeout

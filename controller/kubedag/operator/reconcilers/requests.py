@@ -97,6 +97,11 @@ async def _answer(ctx: Context, answer: Answer) -> str:
             question = job and questions.question_of(job.task, instance.status)
             if not (job and question and awaited and instance.status.state is State.AWAITING_INPUT):
                 raise Refused(f"task {spec.task_id!r} is {instance.status.state}, not awaiting_input")
+            if spec.attempt_start not in (None, instance.status.attempt_start):
+                raise Refused(
+                    f"the question that this answers (attemptStart) is no longer open; task {spec.task_id!r} "
+                    f"now asks {awaited.subject!r}, so read that and answer again"
+                )
             try:
                 ending = waits.by_answer(question, spec.options, spec.params)
                 taken = instance.status.but(awaited=awaited.but(answer=answer.uid))

@@ -66,7 +66,7 @@ async def request(client: TheClient, dag: TheDag, spec: Change) -> Json:
 @router.post("/answers")
 async def answer(client: TheClient, dag: TheDag, spec: AnswerSpec) -> Json:
     instance = await client.instance(await client.run(dag, spec.dag_run), spec.task_id, spec.map_index)
-    return {"name": (await client.answer(instance, spec.options, spec.params)).name}
+    return {"name": (await client.answer(instance, spec.options, spec.params, attempt_start=spec.attempt_start)).name}
 
 
 @router.post("/backfills/preview")

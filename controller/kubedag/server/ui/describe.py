@@ -106,6 +106,7 @@ async def question(client: CallerClient, asking: TaskInstance, plan: Plan) -> Js
         "task": spec.task_id,
         "index": spec.map_index,
         "since": status.start_date,
+        "attemptStart": status.attempt_start,
         "subject": status.awaited.subject,
         "body": status.awaited.body,
         "options": asked.choices,

@@ -7,18 +7,18 @@ import { attempt, choice } from "./dialog.js";
 import { paramFields, readParams } from "./params.js";
 
 export function answerForm(question) {
-  const { dag, run, task, index, subject, body, options, multiple, params, mayAnswer } = question;
+  const { dag, run, task, index, attemptStart, subject, body, options, multiple, params, mayAnswer } = question;
 
   async function answer(form, submitter) {
     const chosen = new FormData(form, submitter).getAll("option");
-    const spec = { dagRun: run, taskId: task, mapIndex: index, options: chosen, params: readParams(params, form.elements) };
+    const spec = { dagRun: run, taskId: task, mapIndex: index, attemptStart, options: chosen, params: readParams(params, form.elements) };
     await send("POST", `${dagUrl(dag)}/answers`, spec);
     toast("success", `Answered ${chosen.join(", ")}.`);
   }
 
   function onsubmit(event) {
     event.preventDefault();
-    // A second answer, as from a double click, could be taken for the task's next question.
+    // A second answer, as from a double click, would be refused.
     const form = event.target;
     if (form.ariaBusy) return;
     form.ariaBusy = "true";
