@@ -1,6 +1,8 @@
 """Which instances of a run a clear, a mark or an early end applies to."""
 
 from collections.abc import Callable
+from functools import lru_cache
+from time import process_time
 
 import regex
 
@@ -10,7 +12,7 @@ from kubedag.api.states import ENDED, FAILURES, State
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.core.plan import Plan
 
-_SEARCH_SECONDS = 0.05
+_SEARCH_SECONDS = 0.5
 # What these wait for was made from their task as it was, and no code of theirs runs yet.
 _PREPARED = (State.QUEUED, State.DEFERRED, State.AWAITING_INPUT)
 
@@ -26,11 +28,17 @@ def named_tasks(plan: Plan, selector: TaskSelector) -> set[str]:
     named = plan.tasks_of(selector.task_ids)
     if selector.task_regex:
         try:
-            pattern = regex.compile(selector.task_regex)
-            named |= {task for task in plan.tasks if pattern.search(task, timeout=_SEARCH_SECONDS)}
+            named |= _matching(selector.task_regex, tuple(plan.tasks))
         except (regex.error, TimeoutError) as error:
             raise ValueError(f"taskRegex {selector.task_regex!r} cannot be used: {error}") from None
     return named
+
+
+@lru_cache(maxsize=16)  # a request asks again for each of its runs
+def _matching(text: str, tasks: tuple[str, ...]) -> frozenset[str]:
+    pattern, deadline = regex.compile(text), process_time() + _SEARCH_SECONDS
+    # A negative timeout would be none at all.
+    return frozenset(task for task in tasks if pattern.search(task, timeout=max(deadline - process_time(), 0)))
 
 
 def _related_tasks(plan: Plan, change: Change, named: set[str]) -> set[str]:
