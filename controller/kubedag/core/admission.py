@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import count
+from itertools import combinations, count
 from typing import Generic, NamedTuple, TypeVar
 
 Who = TypeVar("Who", bound=Hashable)
@@ -28,10 +28,18 @@ class Demand(NamedTuple):
 
 @dataclass
 class _Line(Generic[Who]):
-    """Those who wait for the same limits, so that only the first need be looked at."""
+    """Those of one run whom the same limits have held up, so that only the first need be looked at.
+
+    A limit that has held nobody up makes no line, or tasks with a limit each would have a line each.
+    """
 
     heap: list[tuple[int, int, Who]] = field(default_factory=list)
     size: int = 0
+
+
+class _Place(NamedTuple):
+    line: tuple[Limit, ...]
+    arrival: int
 
 
 class Ledger(Generic[Who]):
@@ -39,6 +47,8 @@ class Ledger(Generic[Who]):
         self._used: Counter[Hashable] = Counter()
         self._held: dict[Who, dict[Hashable, int]] = {}
         self._waiting: dict[Who, Demand] = {}
+        self._wanted: Counter[Hashable] = Counter()
+        self._places: dict[Who, _Place] = {}
         self._lines: dict[tuple[Limit, ...], _Line[Who]] = {}
         self._arrivals = count()
 
@@ -54,7 +64,7 @@ class Ledger(Generic[Who]):
         return iter(sorted(waiting, key=self._rank))
 
     def count_waiting(self, key: Hashable) -> int:
-        return sum(line.size for limits, line in self._lines.items() if any(limit.key == key for limit in limits))
+        return self._wanted[key]
 
     def obstacle(self, limits: tuple[Limit, ...]) -> Limit | None:
         return next((limit for limit in limits if self._used[limit.key] + limit.amount > limit.capacity), None)
@@ -70,42 +80,68 @@ class Ledger(Generic[Who]):
             return
         self.leave(who)
         self._waiting[who] = demand
-        line = self._lines.setdefault(demand.limits, _Line())
-        heapq.heappush(line.heap, (-demand.priority, next(self._arrivals), who))
-        line.size += 1
+        self._wanted.update(limit.key for limit in demand.limits)
+        self._line_up(who, _Place(demand.limits[:1], next(self._arrivals)))
 
     def leave(self, who: Who) -> bool:
         """Stops waiting or holding. Returns whether that freed anything."""
         if demand := self._waiting.pop(who, None):
-            line = self._lines[demand.limits]
-            line.size -= 1
-            if not line.size:
-                del self._lines[demand.limits]
+            _subtract(self._wanted, {limit.key: 1 for limit in demand.limits})
+            self._step_out(who)
         amounts = self._held.pop(who, {})
-        for key, amount in amounts.items():
-            self._used[key] -= amount
-            if not self._used[key]:
-                del self._used[key]
+        _subtract(self._used, amounts)
         return bool(amounts)
 
     def grant(self, among: tuple[Limit, ...] | None = None) -> list[Who]:
-        """Gives out all that fits: by priority, then to the run that has least, then to the oldest run."""
+        """Gives out all that fits: by priority, then to the run that has least, then to the oldest run.
+
+        With `among` it looks only at the lines where one with those limits can stand.
+        """
         granted = []
-        lines = [limits for limits in ([among] if among else self._lines) if limits in self._lines]
-        while lines := [limits for limits in lines if limits in self._lines and not self.obstacle(limits)]:
-            who = min(map(self._first, lines), key=self._rank)
+        lines = _possible_lines(among) if among else list(self._lines)
+        while firsts := {line: who for line in lines if (who := self._first_to_fit(line)) is not None}:
+            who, lines = min(firsts.values(), key=self._rank), list(firsts)
             self.hold(who, {limit.key: limit.amount for limit in self._waiting[who].limits})
             granted.append(who)
         return granted
 
-    def _first(self, limits: tuple[Limit, ...]) -> Who:
-        heap = self._lines[limits].heap
-        while True:
-            rank, _, who = heap[0]
-            if (demand := self._waiting.get(who)) and (demand.limits, -demand.priority) == (limits, rank):
+    def _first_to_fit(self, line: tuple[Limit, ...]) -> Who | None:
+        """Those before it move to lines that wait for what holds them up."""
+        while line in self._lines and not self.obstacle(line):
+            heap = self._lines[line].heap
+            _, arrival, who = heap[0]
+            if self._places.get(who) != (line, arrival):
+                heapq.heappop(heap)  # it has left, or stands elsewhere now
+            elif obstacle := self.obstacle(limits := self._waiting[who].limits):
+                self._step_out(who)
+                self._line_up(who, _Place(tuple(each for each in limits if each in (*line, obstacle)), arrival))
+            else:
                 return who
-            heapq.heappop(heap)  # it has left, or has joined again with another demand
+        return None
 
-    def _rank(self, who: Who) -> tuple[int, int, datetime]:
+    def _line_up(self, who: Who, place: _Place) -> None:
+        self._places[who] = place
+        line = self._lines.setdefault(place.line, _Line())
+        heapq.heappush(line.heap, (-self._waiting[who].priority, place.arrival, who))
+        line.size += 1
+
+    def _step_out(self, who: Who) -> None:
+        line = self._places.pop(who).line
+        self._lines[line].size -= 1
+        if not self._lines[line].size:
+            del self._lines[line]
+
+    def _rank(self, who: Who) -> tuple[int, int, datetime, int]:
         demand = self._waiting[who]
-        return -demand.priority, self._used[demand.limits[0].key], demand.logical_date
+        return -demand.priority, self._used[demand.limits[0].key], demand.logical_date, self._places[who].arrival
+
+
+def _possible_lines(limits: tuple[Limit, ...]) -> list[tuple[Limit, ...]]:
+    return [(limits[0], *more) for size in range(len(limits)) for more in combinations(limits[1:], size)]
+
+
+def _subtract(counts: Counter[Hashable], amounts: dict[Hashable, int]) -> None:
+    for key, amount in amounts.items():
+        counts[key] -= amount
+        if not counts[key]:
+            del counts[key]

@@ -43,7 +43,8 @@ class Progress:
             task: Counter((role, State.RUNNING) for other, role in needs.items() if not plan.share_index(task, other))
             for task, needs in plan.needs.items()
         }
-        self._skips: dict[tuple[str, int | None], set[Slot]] = defaultdict(set)
+        # For a task, or one index of it: the instances that did not choose it, by their task.
+        self._skips: dict[tuple[str, int | None], dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         self._widths: dict[str, int | Verdict] = {}
         self._unchecked = set(plan.tasks)
 
@@ -99,8 +100,11 @@ class Progress:
             if status and status.follow is not None and _seen_as(status) is State.SUCCESS:
                 for other in branching.skipped_by(self.plan, task, status.follow):
                     shared = self.plan.share_index(task.id, other)
-                    apply(self._skips[other, slot[1] if shared else None], slot)
-                    affected |= {(other, index) for index in ([slot[1]] if shared else self._statuses[other])}
+                    choosers = self._skips[other, slot[1] if shared else None][task.id]
+                    was_skipped = bool(choosers)
+                    apply(choosers, slot[1])
+                    if bool(choosers) != was_skipped:
+                        affected |= {(other, index) for index in ([slot[1]] if shared else self._statuses[other])}
         return affected
 
     def width(self, task: str) -> int | Verdict:
@@ -176,8 +180,9 @@ class Progress:
             return WAIT
         if isinstance(width, int) and index >= width:
             return Verdict(State.REMOVED, "NotInInput", f"The input now has only {width} items.")
-        if chooser := min(self._skips.get((task, None), set()) | self._skips.get(slot, set()), default=None):
-            return Verdict(State.SKIPPED, "NotChosen", f"Task {chooser[0]!r} did not choose it.")
+        skips = (*self._skips.get((task, None), {}).items(), *self._skips.get(slot, {}).items())
+        if chooser := min((other for other, indexes in skips if indexes), default=None):
+            return Verdict(State.SKIPPED, "NotChosen", f"Task {chooser!r} did not choose it.")
         if isinstance(width, Verdict) and width.state is State.UPSTREAM_FAILED:
             return width
         by_rule = self._by_rule(slot)

@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from unittest.mock import patch
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -62,3 +63,42 @@ def test_no_limit_is_passed_and_no_one_who_fits_is_left_waiting(steps):
             for key, most in CAPACITY.items()
         )
         assert all(ledger.holds(each) or ledger.obstacle(asked[each].limits) for each in asked)
+        assert ledger.count_waiting("pool") == len(list(ledger.waiting_for("pool")))
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.integers(0, 29) | DEMANDS, min_size=30))
+def test_slots_go_in_the_order_that_a_search_of_all_who_wait_gives(steps):
+    ledger, plain, waiting = Ledger(), Ledger(), {}
+
+    def rank(who):
+        return -waiting[who].priority, plain.used(waiting[who].limits[0].key), who
+
+    for who, step in enumerate(steps):
+        if isinstance(step, Demand):
+            waiting[who] = step
+            ledger.join(who, step)
+            granted = ledger.grant(step.limits)
+        else:
+            waiting.pop(step, None)
+            ledger.leave(step)
+            plain.leave(step)
+            granted = ledger.grant()
+        expected = []
+        while fitting := [each for each in waiting if not plain.obstacle(waiting[each].limits)]:
+            expected.append(first := min(fitting, key=rank))
+            plain.hold(first, {limit.key: limit.amount for limit in waiting.pop(first).limits})
+        assert granted == expected
+
+
+def test_a_freed_slot_is_given_without_a_look_at_every_task_that_has_its_own_limit():
+    ledger, shared = Ledger(), demand("run a")
+    for task in range(500):
+        wanted = shared._replace(limits=(*shared.limits, Limit(task, 1, 1, "its own")))
+        ledger.join(task, wanted)
+        ledger.grant(wanted.limits)
+    ledger.leave(0)
+
+    with patch.object(ledger, "obstacle", wraps=ledger.obstacle) as looks:
+        assert ledger.grant() == [3]
+    assert looks.call_count < 20
