@@ -69,7 +69,7 @@ class Pod(Object):
     @property
     def task(self) -> ContainerState:
         states = (status.state for status in self.status.container_statuses if status.name == TASK_CONTAINER)
-        return next(states, ContainerState())
+        return next(states, None) or ContainerState()
 
     @property
     def started(self) -> bool:

@@ -14,6 +14,7 @@ from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.pool import Pool
 from kubedag.api.request import Answer, Request
+from kubedag.api.states import RunState
 from kubedag.api.taskinstance import Callback, TaskInstance
 from kubedag.operator.slimming import Slimmer
 
@@ -144,8 +145,8 @@ def _by_run(each: TaskInstance | Callback) -> str | None:
 class Cache:
     def __init__(self) -> None:
         self.dags = Table(Dag)
-        self.runs = Table(DagRun, by_dag)
-        # Pods and live instances are few, and soon replaced.
+        # What is running is little, and soon replaced.
+        self.runs = Table(DagRun, by_dag, worth_slimming=lambda run: run.status.state is not RunState.RUNNING)
         self.instances = Table(TaskInstance, _by_run, worth_slimming=lambda each: not each.status.live)
         self.callbacks = Table(Callback, _by_run)
         self.backfills = Table(Backfill, by_dag)

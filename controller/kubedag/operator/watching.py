@@ -53,10 +53,12 @@ class _NoDiffBase(kopf.DiffBaseStorage):
 
 
 class _NoMemories(ResourceMemories):
-    """Nor need it keep a kilobyte for each object."""
+    """Nor need it keep a kilobyte for each object. With no error delays, it writes nothing in this one."""
+
+    _blank = ResourceMemory()
 
     async def recall(self, raw_body: kopf.RawBody, **_: Any) -> ResourceMemory:
-        return await super().recall(raw_body, ephemeral=True)
+        return self._blank
 
 
 def _login(**context: Any) -> kopf.ConnectionInfo | None:
@@ -178,8 +180,10 @@ class Watcher:
         settings.watching.connect_timeout = 10
         settings.watching.label_selectors["v1", "pods"] = names.POD_SELECTOR
         settings.queueing.idle_timeout = 0.2
+        settings.queueing.error_delays = ()
         settings.networking.error_backoffs = _Forever()
         settings.persistence.diffbase_storage = _NoDiffBase()
+        settings.persistence.progress_storage = kopf.MultiProgressStorage([])
         kopf.on.login(registry=registry)(login)
         for kind, table in self._cache.tables.items():
             group, _, version = kind.api_version.rpartition("/")
