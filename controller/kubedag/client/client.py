@@ -123,8 +123,15 @@ class Client(Reader):
     @translated()
     async def preview(self, spec: RequestSpec) -> list[targets.Target]:
         """What a Request to clear, mark or cancel would change now."""
-        history = History(RememberedObjects(self.api), self.archive)
-        return await targets.targets(history, self.namespace, spec, author="a preview")
+        return await targets.targets(self._one_pass(), self.namespace, spec, author="a preview")
+
+    @translated()
+    async def instances_of(self, chosen: list[DagRun]) -> dict[str, list[TaskInstance]]:
+        """By run key. Asking for each of many runs would take time in the square of their number."""
+        return await self._one_pass().instances_of(chosen)
+
+    def _one_pass(self) -> History:
+        return History(RememberedObjects(self.api), self.archive)
 
     @translated()
     async def request(self, spec: RequestSpec, timeout: float = ACKNOWLEDGEMENT_SECONDS) -> Request:

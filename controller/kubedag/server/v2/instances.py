@@ -117,13 +117,11 @@ async def change(
         await client.request(spec)
     if not dry_run:
         runs |= {run.key: run for run in await _read_again(client, dag, runs)}
-    client.reads_many_runs = len(runs) > 1
+        for key, instances in (await client.instances_of(list(runs.values()))).items():
+            concerned[key] |= {each.name: each for each in instances if each.name in concerned[key]}
 
     async def describe(run: DagRun) -> list[TaskInstanceResponse]:
-        instances = concerned[run.key]
-        if not dry_run:
-            instances |= {each.name: each for each in await client.instances(run) if each.name in instances}
-        return list(map((await Describer.of(client, dag, run)).instance, instances.values()))
+        return list(map((await Describer.of(client, dag, run)).instance, concerned[run.key].values()))
 
     described = list(chain.from_iterable(await several_at_once(describe, runs.values())))
     return TaskInstanceCollectionResponse(task_instances=described, total_entries=len(described))
