@@ -94,7 +94,8 @@ class Site:
         if call == "kubedag ui":
             return self._time_ui(sign, times)
         *earlier, last = call.split(THEN)
-        gc.collect()
+        if call.startswith("kubedag "):  # so that it does not pay for the last one's garbage
+            gc.collect()
         began = time.monotonic()
         for each in earlier:
             self._answer(each)
