@@ -55,7 +55,9 @@ class _NoDiffBase(kopf.DiffBaseStorage):
 class _NoMemories(ResourceMemories):
     """Nor need it keep a kilobyte for each object. With no error delays, it writes nothing in this one."""
 
-    _blank = ResourceMemory()
+    def __init__(self) -> None:
+        super().__init__()
+        self._blank = ResourceMemory()
 
     async def recall(self, raw_body: kopf.RawBody, **_: Any) -> ResourceMemory:
         return self._blank
