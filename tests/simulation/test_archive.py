@@ -8,6 +8,7 @@ from datetime import timedelta
 
 import pytest
 
+from kubedag.api.backfill import Backfill
 from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.request import Answer, Request
@@ -61,6 +62,24 @@ async def test_a_clear_of_archived_runs_is_carried_out_once_and_oldest_first(see
     assert {run["b", 1].state for run in runs} == {"removed"}
     dates = [date for run in runs for date in (run["a", -1].queued_at, run["a", -1].end_date)]
     assert dates == sorted(dates)
+
+
+@seeded
+@clock.in_virtual_time
+async def test_a_backfill_that_reruns_archived_runs_keeps_to_depends_on_past(seed):
+    async with world(seed, keep_runs_per_dag=1) as simulated:
+        await run_hourly(simulated, 4, [{"id": "a", "dependsOnPast": True, **WORK}])
+        simulated.faults = faults.ALL
+        span = {"fromDate": (clock.START - timedelta(hours=5)).isoformat()}
+        span["toDate"] = (clock.START - timedelta(hours=2)).isoformat()
+        await simulated.create(Backfill, "again", {"dag": "flow", "reprocessBehavior": "completed", **span})
+        await simulated.until(lambda: simulated.status(Backfill, "again").get("state") == "success")
+        simulated.faults = faults.NONE
+        await asyncio.sleep(600)
+
+    reruns = [run["a", -1] for run in await archived(simulated) if run["a", -1].try_number == 2]
+    dates = [date for each in reruns for date in (each.queued_at, each.end_date)]
+    assert (len(reruns), dates) == (4, sorted(dates))
 
 
 @pytest.mark.parametrize("moment", range(1, 9))

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from kubedag.api.dag import Dag
 from kubedag.api.dagrun import Change, DagRun
 from kubedag.core import runs
 from kubedag.history.targets import Refused
@@ -42,15 +41,15 @@ async def carried_out(ctx: Context, run: DagRun) -> None:
     await _until(ctx, run, lambda current: current.status.change is None)
 
 
-async def all_back(ctx: Context, dag: Dag) -> None:
-    """Waits for the runs that have an object again and not yet their past. They would pass for runs not begun."""
+async def with_past(ctx: Context, run: DagRun) -> DagRun:
+    """Waits if the run has an object again and not yet its past. It would pass for a run that has not begun."""
 
     def looked_at(run: DagRun) -> bool:
         return bool(run.has_past or run.status.key or run.status.reason)
 
-    for run in [run for run in ctx.cache.runs_of(dag) if not looked_at(run)]:
-        if run.key in await ctx.archive.entries(dag.namespace, dag.name):
-            await _until(ctx, run, looked_at)
+    if not looked_at(run) and run.key in await ctx.archive.entries(run.namespace, run.spec.dag):
+        await _until(ctx, run, looked_at)
+    return ctx.cache.latest(run) or run
 
 
 async def _new_object(ctx: Context, run: DagRun) -> DagRun:

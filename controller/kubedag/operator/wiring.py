@@ -45,12 +45,15 @@ class Wiring:
         if new is None or not new.finished:
             self._ctx.retiring.pop(old.uid, None)
         if new is None or (new.finished and not old.finished):
-            self._wake_next_runs(old.namespace, old.spec.dag)
+            may_expire = new is None and self._ctx.settings.delete_history_after is not None
+            self._wake_next_runs(old.namespace, old.spec.dag, and_dag=may_expire)
 
-    def _wake_next_runs(self, namespace: str, name: str) -> None:
+    def _wake_next_runs(self, namespace: str, name: str, *, and_dag: bool = False) -> None:
         if (dag := self._cache.dags.get(namespace, name)) is None:
             return
-        self._wake(dag)
+        # A Dag's turn looks at all its runs, so it gets one only if its schedule may be waiting for room.
+        if and_dag or (dag.status.next_run and dag.status.next_run.run_after <= self._ctx.now()):
+            self._wake(dag)
         for run_name in self._ctx.run_lines.next_up(namespace, name, partial(self._cache.most_active_runs, dag)):
             if run := self._cache.runs.get(namespace, run_name):
                 self._wake(run)

@@ -98,7 +98,10 @@ async def _run_for(
 ) -> DagRun | None:
     """The backfill's run for an interval, or None if the interval is left alone."""
     conf = backfill.spec.dag_run_conf
-    run = run or await create_run(ctx, dag, info, RunType.BACKFILL, backfill=backfill.name, conf=conf)
+    if run is None:
+        run = await create_run(ctx, dag, info, RunType.BACKFILL, backfill=backfill.name, conf=conf)
+    else:
+        run = await changes.with_past(ctx, run)
     if backfills.is_own(backfill, run):
         return run
     if not backfills.reprocesses(backfill.spec, run.status.state):

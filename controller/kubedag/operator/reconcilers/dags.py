@@ -52,15 +52,15 @@ def _judged(ctx: Context, status: DagStatus, problem: str | None) -> DagStatus:
 
 
 async def _advance(ctx: Context, dag: Dag, plan: Plan, status: DagStatus) -> DagStatus:
-    runs = ctx.cache.runs_of(dag)
-    active = sum(not run.finished and not run.spec.backfill and not run.status.backfill for run in runs)
     pending = dag.status.next_run if dag.status.observed_generation == dag.metadata.generation else None
     due = pending is None or pending.run_after <= ctx.now()
-    last = await _last_scheduled(ctx, dag, runs)
+    last = await _last_scheduled(ctx, dag, ctx.cache.runs_of(dag))
     dates = (
         entry.logical_date for entry, _ in (await ctx.history.newest_first(dag.namespace, dag.name) if due else ())
     )
     taken = set(takewhile(lambda date: last is None or date > last.logical_date, dates))
+    # Counted after the last await: a run that ends before the Dag is due does not wake it.
+    active = sum(not (run.finished or run.spec.backfill or run.status.backfill) for run in ctx.cache.runs_of(dag))
     step = schedule.advance(
         plan.timetable,
         last,

@@ -114,6 +114,7 @@ async def _held_by_past(ctx: Context, job: Job) -> Verdict | None:
         return None
     for task_id in (None, *needed):
         ctx.subscriptions.add(job.subject, run_topic(run.namespace, run.spec.dag, previous.logical_date, task_id))
+    previous = ctx.cache.latest(previous) or previous  # it may have changed before the subscription
     plan = await ctx.history.plan(previous) if previous.status.revision else job.plan
     for task_id in needed:
         if task_id in plan.tasks and (

@@ -47,15 +47,12 @@ async def _carry_out(ctx: Context, request: Request) -> str:
         return await _set_paused(ctx, dag, request, paused=spec.action == "pause")
     if spec.dag_run and names.is_object_name(spec.dag_run):
         await ctx.cluster.refresh(DagRun, namespace, spec.dag_run)  # and so may the run
-    if dag:
-        await changes.all_back(ctx, dag)
+    for run in ctx.cache.runs_of(dag) if dag else ():
+        await changes.with_past(ctx, run)
     found, runs = await targets(ctx.history, namespace, spec, f"Request {request.name}"), []
     # One by one, so that no run goes ahead on the old state of an earlier one.
     for each in found:
-        run = await changes.stamp(ctx, each.run, each.change, request.uid, latest_version=each.latest_version)
-        runs.append(run)
-        if run.status.revision and (await ctx.history.plan(run)).depends_on_past:
-            await changes.carried_out(ctx, run)
+        runs.append(await changes.stamp(ctx, each.run, each.change, request.uid, latest_version=each.latest_version))
     for run in runs:
         await changes.carried_out(ctx, run)
     return f"{sum(len(each.instances) for each in found)} task instance(s) in {len(found)} run(s) changed."
