@@ -54,8 +54,8 @@ chaos: up ## Run random Dags under faults; RUNS=300, SEED=1, and RESTART_API=1 t
 soak: up ## Check that objects and memory level off over 5,000 runs
 	$(IN_CLUSTER) python -m bench.soak $(if $(RUNS),--runs $(RUNS))
 
-image: ## Build and push the image: make image IMAGE=registry.example/kubedag:0.1.0
-	$(if $(IMAGE),,$(error give the image's name: make image IMAGE=registry.example/kubedag:0.1.0))
+image: ## Build and push the image: make image IMAGE=registry.example/kubedag:0.2.0
+	$(if $(IMAGE),,$(error give the image's name: make image IMAGE=registry.example/kubedag:0.2.0))
 	hack/image $(IMAGE) $(BASE)
 
 $(VENV): pyproject.toml
