@@ -123,7 +123,9 @@ def test_people_approve_choose_and_give_values(space):
     respond = ("tasks", "respond", "flow", "choose", run.name, "--option")
     assert "replicas" in space.kubedag(*respond, "jp", "--params", json.dumps({"replicas": 9}), code=1).stderr
     assert space.ask("Answer", dagRun=run.name, taskId="choose", options=["us"])["state"] == "refused"
-    space.kubedag(*respond, "jp", "--params", json.dumps({"replicas": 3}))
+    assert "no longer open" in space.kubedag(*respond, "jp", "--attempt-start", "2024-01-01", code=1).stderr
+    asked = json.loads(space.kubedag("tasks", "state", "flow", "choose", run.name, "-o", "json").stdout)["attemptStart"]
+    space.kubedag(*respond, "jp", "--params", json.dumps({"replicas": 3}), "--attempt-start", asked)
     assert space.ask("Answer", dagRun=run.name, taskId="approve", options=["Reject"])["state"] == "done"
     assert space.ask("Answer", dagRun=run.name, taskId="approve", options=["Approve"])["state"] == "refused"
 

@@ -92,7 +92,7 @@ async def follow_run(client: Client, run: DagRun) -> DagRun:
             watching.cancel()
         # The run's end may have overtaken its last tasks' on their watch.
         with suppress(ApiError):
-            tasks.take(await client.objects.instances(run))
+            tasks.take(await (client.instances if run.archived else client.objects.instances)(run))
     return run
 
 

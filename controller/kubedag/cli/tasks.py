@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ import typer
 from kubedag.api.base import Json
 from kubedag.api.dagrun import DagRun
 from kubedag.api.mapping import RETURN_VALUE
+from kubedag.api.scalars import parse_date
 from kubedag.api.taskinstance import TaskInstance
 from kubedag.api.tries import Outcome
 from kubedag.cli import output
@@ -45,7 +47,11 @@ async def state(session: Session, dag: DagName, task: TaskId, run: RunName, map_
     """Why it waits or has failed goes to standard error."""
     client, found, instance = await _find(session, dag, task, run, map_index)
     status, waiting = instance.status, await client.why_waiting(found, instance)
-    awaited = {"awaited": status.awaited.to_json()} if status.awaited else {}
+    awaited = (
+        {"awaited": status.awaited.to_json(), "attemptStart": status.to_json().get("attemptStart")}
+        if status.awaited
+        else {}
+    )
     session.result(summary(instance) | {"waiting": waiting} | awaited, status.state)
     if not session.json:
         question = status.awaited if waiting else None
@@ -107,11 +113,15 @@ async def respond(
     option: Annotated[list[str] | None, typer.Option(help="A chosen option. Repeat it to choose several.")] = None,
     params: Annotated[str | None, typer.Option(metavar="JSON", help="The values that were asked for.")] = None,
     map_index: MapIndex = -1,
+    attempt_start: Annotated[
+        datetime | None,
+        typer.Option(parser=parse_date, metavar="TIME", help="Only the question that tasks state -o json gave it for."),
+    ] = None,
 ) -> None:
     """kubedag tasks state shows the question."""
     values = json_object(params, "--params")
     client, _, instance = await _find(session, dag, task, run, map_index)
-    answer = await client.answer(instance, option, values)
+    answer = await client.answer(instance, option, values, attempt_start=attempt_start)
     message = answer.status.message or f"Task {label(instance)} is answered."
     session.result({"name": answer.name, "state": answer.status.state, "message": message}, message)
 

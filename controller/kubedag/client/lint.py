@@ -49,8 +49,18 @@ def check_file(path: Path) -> tuple[int, list[Finding]]:
         ours = [manifest for manifest in manifests.read(path) if _meant_for_us(manifest)]
     except ManifestError as error:
         return 0, [Finding(path, error.line, "error", error.message)]
-    findings = (finding for each in ours for finding in check(each, strict=True))
+    findings = [*(finding for each in ours for finding in check(each, strict=True)), *_repeats(ours)]
     return len(ours), sorted(findings, key=lambda each: each.line or 0)
+
+
+def _repeats(ours: list[Manifest]) -> Iterator[Finding]:
+    firsts: dict[str, Manifest] = {}
+    for each in filter(lambda each: isinstance(each.content.get("metadata"), dict), ours):
+        kind, metadata = each.content.get("kind"), each.content["metadata"]
+        first = firsts.setdefault(f"{kind}/{metadata.get('namespace')}/{metadata.get('name')}", each)
+        if first is not each and metadata.get("name"):
+            message = f"{kind} {each.name}: it replaces the one of the same name at line {first.line(())}"
+            yield Finding(each.path, each.line(()), "warning", message)
 
 
 def _meant_for_us(manifest: Manifest) -> bool:

@@ -29,7 +29,7 @@ def compile_files(
 ) -> Compiled:
     """Each path is a Dag file, or a folder to look for them in. `meanwhile` is called while the first is being read."""
     compiled, options = Compiled(), options or Options()
-    found = dict(each for path in paths for each in dag_files(path, compiled.remarks))
+    found = dict(each for path in paths for each in dag_files(path, compiled.remarks, options.airflow_defaults))
     files = [in_project(file, folder) for file, folder in found.items()]
     results = {}
     for position, result in _read(files, options, meanwhile):

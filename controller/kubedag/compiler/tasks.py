@@ -113,7 +113,7 @@ class TaskBuilder:
         if conf := plain.get("triggerDag", {}).get("conf"):
             self._check_conf(conf)
         for name, value in values.fields(plain).items():
-            plain[name] = map_strings(value, self._as_written if name == "executorConfig" else self._plain_template)
+            plain[name] = value if name == "executorConfig" else map_strings(value, self._plain_template)
         if isinstance(self._task, MappedOperator):
             inputs = self._task.inputs
             sources = {name: _source(given) for name, given in inputs.inputs.items()}
@@ -124,13 +124,6 @@ class TaskBuilder:
         native = self._dag.render_template_as_native_obj and "{{" in str(conf)
         if native or any(isinstance(each, Reference) for each in leaves_of(conf)):
             self._warn("results and templates in conf reach the other Dag as text")
-
-    def _as_written(self, text: str) -> str:
-        if templates.is_template(text):
-            self._warn(
-                f"{text!r:.100} reaches the pod as it is written; only cmds, arguments and env_vars are templates"
-            )
-        return text
 
     def _warn(self, message: str) -> None:
         self._owner.remarks.warning(self._task.written_at, f"{self._subject}: {message}")

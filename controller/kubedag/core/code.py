@@ -57,6 +57,14 @@ def controller_templates(task: Task) -> dict[str, Any]:
     return {"input": {"subject": task.input.subject, "body": task.input.body}} if task.input else {}
 
 
+def unrendered(spec: DagSpec) -> Iterator[Code]:
+    """What looks like a template in an `executorConfig`, which has none."""
+    tasks = ((("tasks", position), task) for position, task in enumerate(spec.tasks))
+    for path, owner in (((), spec), (("defaultArgs",), spec.default_args), *tasks):
+        if owner and owner.executor_config:
+            yield from _templates((*path, "executorConfig"), owner.executor_config.to_json(), Use.TASK_TEMPLATE)
+
+
 def template_texts(content: Any) -> list[str]:
     return [each.text for each in _templates((), content, Use.TASK_TEMPLATE)]
 

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from kubedag.api.dag import DagSpec
 from kubedag.api.tries import Notice
-from kubedag.core.code import SOURCES, Code, Use, code_of
+from kubedag.core.code import SOURCES, Code, Use, code_of, unrendered
 from kubedag.core.problems import Problem, did_you_mean
 from kubedag.worker.context_values import NAMES
 
 _CALLBACK_NAMES = NAMES | (Notice.model_fields.keys() - {"serial"})
 _OF_OTHER_RUNS = {"dag_id", "run_id", "include_prior_dates"}
+_FIRST_NAME = re.compile(r"\{\{-?\s*(\w+)")
 _BINDS_UNSEEN = re.compile(r"\bimport\s*\*|\b(globals|locals|vars|exec|setattr|modules|__getattr__)\b")
 
 
@@ -30,6 +31,10 @@ def mistakes(spec: DagSpec) -> Iterator[Mistake]:
         elif not spec.user_macros:
             yield from _in_template(code)
             yield from _in_pulls(code, tasks) if "xcom_pull" in code.text else ()
+    for code in unrendered(spec):
+        if NAMES.intersection(_FIRST_NAME.findall(code.text)):  # others' templates, such as Vault's, belong there
+            message = "it reaches the pod as it is written, since executorConfig has no templates; use the task's env"
+            yield Mistake(Problem(code.path, message), certain=False)
 
 
 def _in_template(code: Code) -> Iterator[Mistake]:

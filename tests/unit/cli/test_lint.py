@@ -151,6 +151,13 @@ def test_too_many_tasks_are_told_the_limit(lint):
     assert "tasks: it has 20,001 items, and the limit is 20,000; split the Dag" in findings[-1][2]
 
 
+def test_a_name_that_a_file_repeats_is_a_warning(lint):
+    code, [(line, severity, message)] = lint(f"{DAG}---\n{DAG}")
+    assert (code, severity) == (0, "warning")
+    assert line > DAG.count("\n")
+    assert "replaces the one of the same name at line" in message
+
+
 def test_bad_python_is_only_a_warning(lint):
     code, [(line, severity, message)] = lint(DAG.replace("pass", "pass pass"))
     assert (code, line, severity) == (0, 13, "warning")

@@ -30,3 +30,18 @@ def test_a_pull_from_an_unknown_task_is_a_warning(arguments):
 )
 def test_a_pull_that_may_be_right_is_not_flagged(call):
     assert found_in(call) == []
+
+
+@pytest.mark.parametrize(
+    ("config", "paths"),
+    [
+        ({"image": "etl:{{ params.tag }}"}, [("image",)]),
+        ({"env": [{"name": "DAY", "value": "{{ds}}"}]}, [("env", 0, "value")]),
+        ({"annotations": {"vault": '{{- with secret "db" -}}{{ .Data.user }}{{- end }}'}}, []),
+    ],
+)
+def test_a_template_in_an_executor_config_is_a_warning_unless_it_is_another_programs(config, paths):
+    spec = {"executorConfig": config, "tasks": [{"id": "a", "bash": "true", "executorConfig": config}]}
+    found = [(problem.path, certain) for problem, certain in mistakes(compile_dag("flow", spec).spec)]
+
+    assert found == [((*at, "executorConfig", *path), False) for at in ((), ("tasks", 0)) for path in paths]

@@ -125,7 +125,7 @@ def test_asking_a_dag_for_its_next_date_is_refused_before_a_task_fails_on_it(com
 def test_a_template_in_a_pods_settings_is_warned_of(compiled):
     source = "with DAG('d'): KubernetesPodOperator(task_id='t', image='a', annotations={'day': '{{ ds }}'})"
     [warning] = compiled(source).warnings
-    assert "'{{ ds }}' reaches the pod as it is written" in warning
+    assert "executorConfig.annotations.day: it reaches the pod as it is written" in warning
 
 
 @pytest.mark.parametrize(("second", "warnings"), [("make('a')", 0), ("make('b')", 1)])
