@@ -19,7 +19,7 @@ from kopf._core.reactor.inventory import ResourceMemories, ResourceMemory
 from yarl import URL
 
 from kubedag.api import names
-from kubedag.api.base import Json, Object
+from kubedag.api.base import GROUP, Json, Object
 from kubedag.api.builtin import Node, Pod
 from kubedag.api.dag import Dag
 from kubedag.api.request import Answer, Request
@@ -68,6 +68,14 @@ def _login(**context: Any) -> kopf.ConnectionInfo | None:
     info, host = kopf.login_with_service_account(**context), os.environ["KUBERNETES_SERVICE_HOST"]
     server = URL.build(scheme="https", host=host, port=int(os.environ["KUBERNETES_SERVICE_PORT"]))
     return replace(info, server=str(server)) if info else None
+
+
+def _take_body(event: kopf.RawEvent) -> Json:
+    """kopf leaves a cycle of references around each body, however large, that only the garbage collector would free."""
+    left = cast(Json, event["object"])
+    body = left.copy()
+    left.clear()
+    return body
 
 
 def _selector(kind: type[Object]) -> str:
@@ -184,6 +192,7 @@ class Watcher:
         settings.queueing.idle_timeout = 0.2
         settings.queueing.error_delays = ()
         settings.networking.error_backoffs = _Forever()
+        settings.persistence.finalizer = f"{GROUP}/unused"  # kopf removes its own, even where others have put it
         settings.persistence.diffbase_storage = _NoDiffBase()
         settings.persistence.progress_storage = kopf.MultiProgressStorage([])
         kopf.on.login(registry=registry)(login)
@@ -211,13 +220,16 @@ class Watcher:
             if event["type"] is None:
                 self._relisted[table.kind].set()
             body = cast(Json, event["object"])
-            return table.is_news(body, deleted=event["type"] == "DELETED") and self._is_ours(body)
+            news = table.is_news(body, deleted=event["type"] == "DELETED") and self._is_ours(body)
+            if not news:
+                _take_body(event)
+            return news
 
         return has_news
 
     def _handler(self, table: Table[Any]) -> Any:
         async def record(event: kopf.RawEvent, **_: Any) -> None:
-            (table.observe_deletion if event["type"] == "DELETED" else table.observe)(cast(Json, event["object"]))
+            (table.observe_deletion if event["type"] == "DELETED" else table.observe)(_take_body(event))
 
         return record
 

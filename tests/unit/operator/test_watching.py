@@ -1,6 +1,7 @@
 """The real kopf, against an API server on loopback that misbehaves as told."""
 
 import asyncio
+import gc
 import json
 from collections import defaultdict
 
@@ -31,11 +32,11 @@ class ApiServer:
         self.watches = []
         # Status codes for the next calls about Pools, and how often discovery will leave kubedag out.
         self.refusals, self.forgetful = [], 0
-        self.paths, self.port = set(), None
+        self.paths, self.methods, self.port = set(), set(), None
 
     async def start(self):
         app = web.Application()
-        app.router.add_get("/{path:.*}", self._answer)
+        app.router.add_route("*", "/{path:.*}", self._answer)
         self._server = TestServer(app, port=self.port)
         await self._server.start_server(shutdown_timeout=0.01)
         self.port = self._server.port
@@ -43,10 +44,10 @@ class ApiServer:
     async def stop(self):
         await self._server.close()
 
-    def add(self, name):
+    def add(self, name, **metadata):
         self.version += 1
         self.pools[name] = Pool.manifest("team", name, spec={"slots": 1})
-        self.pools[name]["metadata"] |= {"uid": name, "resourceVersion": str(self.version)}
+        self.pools[name]["metadata"] |= {"uid": name, "resourceVersion": str(self.version), **metadata}
 
     def end_watches(self, event=None):
         while self.watches:
@@ -65,6 +66,7 @@ class ApiServer:
 
     async def _answer(self, request):
         path = request.match_info["path"]
+        self.methods.add(request.method)
         if path == "apis" and self.forgetful:
             self.forgetful -= 1
             return web.json_response({"groups": []})
@@ -168,3 +170,36 @@ async def test_kinds_that_a_starting_server_left_out_are_watched_later(server, w
 async def test_with_a_list_of_namespaces_only_nodes_are_read_outside_them(server, watch):
     await watch()
     assert {path for path in server.paths if "/team/" not in path and "/other/" not in path} == {"api/v1/nodes"}
+
+
+async def test_the_finalizer_of_another_kopf_operator_is_left_alone(server, watch):
+    pools = await watch()
+    server.add("second", finalizers=[kopf.OperatorSettings().persistence.finalizer])
+    server.end_watches()
+    await soon(lambda: pools.get("team", "second"))
+    server.add("third")
+    server.end_watches()
+    await soon(lambda: pools.get("team", "third"))
+    assert server.methods == {"GET"}
+
+
+@pytest.fixture
+def no_collector():
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.usefixtures("no_collector")
+async def test_the_bodies_of_events_are_freed_without_the_collector(server, watch):
+    def copies():
+        bodies = (each for each in gc.get_objects() if type(each) is dict and each.get("metadata") in metadata)
+        return [each for each in bodies if not any(each is own for own in server.pools.values())]
+
+    pools = await watch()  # kopf's own list is no news
+    server.add("second")
+    server.end_watches()
+    await soon(lambda: pools.get("team", "second"))
+    metadata = [each["metadata"] for each in server.pools.values()]
+    assert not copies()
