@@ -13,7 +13,7 @@ from kubedag.api.dag import Dag
 from kubedag.api.dagrun import DagRun
 from kubedag.api.request import Answer, Request
 from kubedag.api.taskinstance import TaskInstance
-from kubedag.store.archive import ArchiveReader
+from kubedag.store.archive import Archive, ArchiveReader
 from tests.simulation import clock, faults
 from tests.simulation.pods import Deed
 from tests.simulation.test_crashes import WORK, seeded
@@ -141,3 +141,21 @@ async def test_the_archive_tells_who_asked_without_the_other_instances(asks):
     files[record] = gzip.compress(json.dumps({"version": 1, "content": content}).encode())
     assert await archive.asked(run) is None
     assert (await archive.run(NAMESPACE, "flow", run.key)).status == run.status
+
+
+@clock.in_virtual_time
+async def test_indexes_that_grow_push_out_the_ones_used_longest_ago(monkeypatch):
+    monkeypatch.setattr("kubedag.store.archive._REMEMBERED_ENTRIES", 200)
+    async with world() as simulated:
+        await simulated.start([{"id": "work", **WORK}])
+        await simulated.finish()
+    (run,), archive, first_read = simulated.all(DagRun), Archive(simulated.store), {}
+
+    for dag in ("a", "b", "c"):
+        first_read[dag] = await archive.entries(NAMESPACE, dag)
+        for number in range(30):
+            await archive.save(run.but(spec=run.spec.but(dag=dag), status=run.status.but(key=str(number))), [], None)
+
+    read_again = {dag: await archive.entries(NAMESPACE, dag) for dag in ("c", "b", "a")}
+    assert [dag for dag in first_read if read_again[dag] is first_read[dag]] == ["b", "c"]
+    assert [len(index) for index in read_again.values()] == [30, 30, 30]

@@ -22,6 +22,8 @@ from kubedag.store.base import FORMAT_VERSION, Store, StoreError, StoreReader, d
 DELETED = "deleted"
 # Packing fewer instances costs less than a trip to a thread.
 _FEW = 20
+# At 600 bytes each.
+_REMEMBERED_ENTRIES = 200_000
 
 
 class Entry(NamedTuple):
@@ -163,7 +165,7 @@ class Archive(ArchiveReader):
         super().__init__(store)
         self._store = store
         self._indexes: LRUCache[tuple[str, str], dict[str, Entry]] = LRUCache(
-            200_000, getsizeof=lambda index: min(len(index) + 50, 100_000)
+            _REMEMBERED_ENTRIES, getsizeof=lambda index: min(len(index) + 50, _REMEMBERED_ENTRIES // 2)
         )
         # For each Dag, a version that is known to be stored.
         self._last_revisions: LRUCache[tuple[str, str], str] = LRUCache(1000)
@@ -223,3 +225,5 @@ class Archive(ArchiveReader):
                 later = list(takewhile(lambda other: other > entry, reversed(remembered.values())))
                 for each in (entry, *reversed(later)):
                     remembered[each.key] = remembered.pop(each.key, each)
+            if (namespace, dag) in self._indexes:
+                self._indexes[namespace, dag] = remembered  # it is weighed only when it is put in
