@@ -51,7 +51,7 @@ bench: up ## Run the benchmarks beside their peers; ONLY=chain,fan picks some, S
 chaos: up ## Run random Dags under faults; RUNS=300, SEED=1, and RESTART_API=1 to restart the native API server too
 	$(IN_CLUSTER) python -m tests.chaos $(if $(RUNS),--runs $(RUNS)) $(if $(SEED),--seed $(SEED)) $(if $(RESTART_API),--restart-api)
 
-soak: up ## Check that objects and memory level off over 5,000 runs
+soak: up ## Check that objects and memory level off over 10,000 runs
 	$(IN_CLUSTER) python -m bench.soak $(if $(RUNS),--runs $(RUNS))
 
 image: ## Build and push the image: make image IMAGE=registry.example/kubedag:0.2.0

@@ -96,8 +96,9 @@ def judge(samples: list[Sample]) -> dict[str, bool]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.soak", description=__doc__)
-    parser.add_argument("--runs", type=int, default=5000, help="(default: %(default)s)")
-    parser.add_argument("--seconds", type=float, default=200, help="to spread them over (default: %(default)s)")
+    # Memory is taken a megabyte or two at a time. Over fewer runs, one such step would decide the slope.
+    parser.add_argument("--runs", type=int, default=10_000, help="(default: %(default)s)")
+    parser.add_argument("--seconds", type=float, default=400, help="to spread them over (default: %(default)s)")
     arguments = parser.parse_args()
     bench = Bench(1, with_airflow=False)
     with bench.at_end, bench.release() as release:
